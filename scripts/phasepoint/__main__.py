@@ -1,0 +1,3 @@
+from phasepoint.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What the stages share: data types, file formats, the estimator and errors."""

@@ -1,0 +1,72 @@
+"""Atomic outputs and versioned JSON."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from phasepoint.core.errors import InputError
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch name, with the same suffix, that becomes `path` if the block succeeds."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        yield path  # /dev/stdout or a pipe: renaming would replace the device
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        _remove(scratch)
+
+
+@contextmanager
+def atomic_directory(path: Path) -> Iterator[Path]:
+    """Like `atomic_path`, for a folder that phasepoint owns: any earlier one is replaced."""
+    with atomic_path(path) as scratch:
+        scratch.mkdir()
+        yield scratch
+        _remove(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    document = {"format_version": version, **content}
+    write_text(path, json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def check_version(path: Path, found: object, newest: int) -> None:
+    if not isinstance(found, int) or not 1 <= found <= newest:
+        raise InputError(
+            f"{path}: format version is {found}, but this phasepoint reads up to {newest}. "
+            "Check that it is the right file, or upgrade phasepoint."
+        )
+
+
+def read_json(path: Path, newest: int) -> dict[str, Any]:
+    """Read a file of `write_json`, leaving out its version."""
+    try:
+        document = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: not valid JSON ({error})") from error
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected a JSON object written by phasepoint")
+    check_version(path, document.pop("format_version", None), newest)
+    return document

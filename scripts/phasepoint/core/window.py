@@ -1,0 +1,31 @@
+"""The stretch of slices that selection and scoring cover, such as a program's main loop."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from phasepoint.core.files import read_json, write_json
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Window:
+    """Both ends are inclusive, and numbered as in the whole run."""
+
+    first_slice: int
+    last_slice: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first_slice, self.last_slice + 1)
+
+    def __len__(self) -> int:
+        return self.last_slice - self.first_slice + 1
+
+
+def write_window(path: Path, window: Window) -> None:
+    write_json(path, FORMAT_VERSION, asdict(window))
+
+
+def read_window(path: Path) -> Window:
+    return Window(**read_json(path, FORMAT_VERSION))
