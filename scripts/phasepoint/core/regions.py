@@ -1,0 +1,138 @@
+"""The chosen regions, and `regions.csv`, which holds them (docs/method.md lists the columns)."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.files import atomic_path, check_version
+from phasepoint.core.tables import read_table
+
+FORMAT_VERSION = 1
+REQUIRED = ("region", "first_slice", "last_slice", "weight", "multiplier")
+
+
+@dataclass(frozen=True)
+class Region:
+    """Consecutive slices, both ends included and numbered as in the whole run."""
+
+    region: int
+    first_slice: int
+    last_slice: int
+    weight: float
+    multiplier: float
+    start_marker: str | None = None
+    """Ends the slice before the region; None for a region that starts the run."""
+    start_count: int | None = None
+    end_marker: str | None = None
+    end_count: int | None = None
+    metric: str | None = None
+    """What the selection was fitted to; None if it saw vectors only."""
+    first_instruction: int | None = None
+    """How many instructions the first stream executed before the region."""
+    instructions: int | None = None
+    interval: int | None = None
+    """The nominal slice length, if the first stream was cut at fixed instruction counts."""
+    stratum_slices: int | None = None
+    """How many slices the region stands for, itself included."""
+    host_only: int | None = None
+    """1 if the region is known to launch no kernel, so that its GPU time may be 0."""
+    pilot: float | None = None
+    """The region's `metric` in the pilot."""
+    deviation: float | None = None
+    """The expected relative error of this region's term in the estimate (a standard deviation)."""
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first_slice, self.last_slice + 1)
+
+
+# A spreadsheet would run or reformat these; it takes a leading apostrophe to mean text.
+_NOT_PLAIN_TEXT = re.compile(r"[=+\-@'\s]|[\d.][\d\s.,:/%eE+-]*$|(?i:true|false)$")
+
+
+def _to_cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _NOT_PLAIN_TEXT.match(value) else value
+
+
+def _text(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def _amount(cell: str) -> float:
+    value = float(cell)
+    if not 0 <= value < math.inf:
+        raise ValueError(cell)
+    return value
+
+
+def _count(cell: str) -> int:
+    if cell.isdecimal():
+        return int(cell)
+    if not (value := _amount(cell)).is_integer():
+        raise ValueError(cell)
+    return int(value)
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    **{field.name: _count for field in fields(Region)},
+    **dict.fromkeys(("weight", "multiplier", "pilot", "deviation"), _amount),
+    **dict.fromkeys(("start_marker", "end_marker", "metric"), _text),
+    "format_version": _count,
+}
+
+
+def write_regions(path: Path, regions: Sequence[Region]) -> None:
+    columns = [field.name for field in fields(Region)]
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*columns, "format_version"])
+        for region in regions:
+            writer.writerow([*(_to_cell(getattr(region, c)) for c in columns), FORMAT_VERSION])
+
+
+def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:
+    values = {}
+    for column, parse in _PARSERS.items():
+        cell = cells.get(column, "")
+        if cell or column in REQUIRED:
+            try:
+                values[column] = parse(cell)
+            except ValueError:
+                kind = "a whole number" if parse is _count else "a number"
+                raise InputError(
+                    f"{place}: {column} is {cell!r}, but must be {kind}, 0 or more."
+                ) from None
+    return values
+
+
+def read_regions(path: Path) -> list[Region]:
+    """The regions in the file's order. They have distinct numbers and do not overlap."""
+    regions: dict[int, Region] = {}
+    for line, cells in read_table(path, REQUIRED).iterrows():
+        place = f"{path}, line {line}"
+        values = _parse_row(place, cells.to_dict())
+        check_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
+        region = Region(**values)
+        if region.last_slice < region.first_slice:
+            raise InputError(
+                f"{place}: last_slice ({region.last_slice}) comes before "
+                f"first_slice ({region.first_slice})."
+            )
+        if region.region in regions:
+            raise InputError(f"{place}: region {region.region} is listed twice. Keep one row.")
+        regions[region.region] = region
+    if not regions:
+        raise InputError(f"{path}: lists no regions. Make it with `phasepoint select`.")
+    for one, other in pairwise(sorted(regions.values(), key=lambda region: region.first_slice)):
+        if other.first_slice <= one.last_slice:
+            raise InputError(
+                f"{path}: regions {one.region} and {other.region} both hold slice "
+                f"{other.first_slice}. Regions must not overlap."
+            )
+    return list(regions.values())

@@ -1,0 +1,78 @@
+"""`phasepoint install`: one file of workflow/envs/ becomes a prefix and a receipt."""
+
+import argparse
+import asyncio
+import shutil
+import sys
+from pathlib import Path
+
+import yaml
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.toolchain import Tool, write_tool
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--environment", type=Path, required=True, help="a conda environment file")
+    parser.add_argument(
+        "--existing",
+        type=Path,
+        action="append",
+        default=[],
+        help="the prefix of an installation to use instead; needs no network (repeatable)",
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, help="the receipt; the tool goes in a folder beside it"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    name = args.environment.stem
+    if args.existing:
+        tool = adopt(name, args.existing)
+    else:
+        prefix = args.output.absolute().with_suffix(".env")
+        tool = asyncio.run(install(name, args.environment, prefix))
+    write_tool(args.output, tool)
+
+
+def adopt(name: str, prefixes: list[Path]) -> Tool:
+    folders = [prefix.expanduser().absolute() for prefix in prefixes]
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(
+                f"tools.{name} names {folder}, which is not a folder. "
+                "Give the installation's prefix: the folder that holds bin/, lib/ or include/."
+            )
+    return Tool(name, [str(folder) for folder in folders], {})
+
+
+async def install(name: str, environment_file: Path, prefix: Path) -> Tool:
+    # Imported here so that a site with its own tools can do without py-rattler.
+    import rattler
+    from rattler import exceptions
+
+    environment = yaml.safe_load(environment_file.read_bytes())
+    specs = environment["dependencies"]
+    print(f"{name}: installing {', '.join(specs)}", file=sys.stderr)
+    # Claiming a driver lets a login node without a GPU prepare the compute nodes' tools.
+    driver = rattler.VirtualPackageOverrides(cuda=rattler.Override("12.9"))
+    try:
+        records = await rattler.solve(
+            [channel for channel in environment["channels"] if channel != "nodefaults"],
+            specs,
+            virtual_packages=rattler.VirtualPackage.detect(driver),
+        )
+        # Conda prefixes can't be moved into place, so the receipt is what marks one as whole.
+        shutil.rmtree(prefix, ignore_errors=True)
+        await rattler.install(
+            records, prefix, execute_link_scripts=False, show_progress=sys.stderr.isatty()
+        )
+    except (exceptions.GatewayError, exceptions.SolverError, exceptions.InstallerError) as error:
+        raise InputError(
+            f"could not install {name} from conda-forge: {error}\n"
+            f"Without network, point tools.{name} in the config at an existing installation."
+        ) from error
+    wanted = {spec.split()[0] for spec in specs}
+    versions = {r.name.normalized: str(r.version) for r in records if r.name.normalized in wanted}
+    return Tool(name, [str(prefix)], dict(sorted(versions.items())))

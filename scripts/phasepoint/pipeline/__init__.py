@@ -1,0 +1,1 @@
+"""What the Snakefile needs from Python: settings, source digests and guards."""

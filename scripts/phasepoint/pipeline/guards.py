@@ -1,0 +1,54 @@
+"""Checks made once, before a workflow's first job."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.gpus import visible_gpus
+
+_OWNER = "PHASEPOINT_LOCK"
+
+
+def require_gpu(wanted_for: Iterable[str]) -> None:
+    names = sorted(set(wanted_for))
+    if names and not visible_gpus():
+        raise InputError(
+            f"An NVIDIA GPU is needed for {', '.join(names)}, and this machine shows none."
+        )
+
+
+def claim_folder(folder: Path) -> None:
+    """Hold `folder` until this process ends, and clear away what a killed run left in it.
+
+    Snakemake's own lock outlives a SIGKILL and must be undone by hand. The kernel drops this one.
+    """
+    lock = folder.absolute() / ".lock"
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        fcntl.flock(os.open(lock, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(
+            f"Another run is using {folder.absolute()}; wait for it, or work in another folder."
+        ) from None
+    _stop_orphans(str(lock))
+    os.environ[_OWNER] = str(lock)
+    for pattern in ("*/.partial-*", "*/*/.partial-*"):
+        for leftover in folder.glob(pattern):
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            else:
+                leftover.unlink()
+
+
+def _stop_orphans(lock: str) -> None:
+    """Jobs outlive a killed Snakemake, and would disturb this run's timing."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get(_OWNER) == lock:
+                process.kill()

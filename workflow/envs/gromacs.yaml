@@ -1,0 +1,5 @@
+# GROMACS for the CPU, with GNU OpenMP.
+channels:
+  - conda-forge
+dependencies:
+  - gromacs ==2026.3 nompi_h*
