@@ -1,0 +1,59 @@
+"""Measurements in CSV or TSV, with a `slice` or a `region` column."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.tables import read_table
+
+_MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+
+
+def _numbers(path: Path, cells: pd.DataFrame, column: str) -> NDArray[np.float64]:
+    values = np.empty(len(cells))
+    for row, cell in enumerate(cells[column].tolist()):
+        try:
+            values[row] = float(cell)
+        except ValueError:
+            if cell.casefold() not in _MISSING:
+                raise InputError(
+                    f"{path}, line {cells.index[row]}: {column} is {cell[:80]!r}, not a number."
+                ) from None
+            values[row] = np.nan
+    return values
+
+
+def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
+    numbers = _numbers(path, cells, key)
+    wrong = np.flatnonzero(~((numbers >= 0) & (numbers < 2**53) & (numbers == np.floor(numbers))))
+    if len(wrong):
+        raise InputError(
+            f"{path}, line {cells.index[wrong[0]]}: {key} is {cells[key].iloc[wrong[0]]!r}, "
+            "but must be a whole number, 0 or more."
+        )
+    index = pd.Index(numbers.astype(np.int64), name=key)
+    if index.has_duplicates:
+        repeated = index[index.duplicated()][0]
+        first, second = cells.index[index == repeated][:2]
+        raise InputError(
+            f"{path}, lines {first} and {second}: {key} {repeated} is measured twice. "
+            "Put each run in a file of its own."
+        )
+    return index
+
+
+def read(path: Path, metrics: Sequence[str]) -> pd.DataFrame:
+    cells = read_table(path, metrics, optional=("slice", "region"))
+    if cells.empty:
+        raise InputError(f"{path}: has a header but no measurements.")
+    key = next((name for name in ("slice", "region") if name in cells), None)
+    if key is None:
+        raise InputError(
+            f"{path}: has no `slice` or `region` column to say what each row measures. Add one."
+        )
+    values = {metric: _numbers(path, cells, metric) for metric in metrics}
+    return pd.DataFrame(values, index=_index(path, cells, key)).sort_index()

@@ -1,0 +1,123 @@
+"""CSV and TSV as people save them, and cells that a spreadsheet leaves alone."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.numerals import plain_numbers
+from phasepoint.core.text import open_text
+
+MAX_ROWS = 20_000_000
+_SEPARATORS = ",\t;| "
+_LINES_ABOVE_HEADER = 200
+_NOT_PLAIN_TEXT = re.compile(r"[=+\-@'\s]|[\d.][\d\s.,:/%eE+-]*$|(?i:true|false)$")
+_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|wholeprogram):?", re.IGNORECASE)
+
+
+def to_cell(value: object) -> object:
+    """Put an apostrophe, which means text, before what a spreadsheet would run or reformat."""
+    return f"'{value}" if isinstance(value, str) and _NOT_PLAIN_TEXT.match(value) else value
+
+
+def from_cell(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def column_key(name: str) -> str:
+    """`First slice` and `first_slice` are the same column."""
+    return re.sub(r"[\s_-]+", "_", name.strip().lstrip("#").strip().casefold())
+
+
+def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield reader.line_num, row
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {reader.line_num}: not a table ({error}). Look for an unclosed quote."
+        ) from error
+
+
+def _find_header(
+    path: Path, head: Sequence[str], required: Sequence[str], optional: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line number, separator and names."""
+    needed = {column_key(name) for name in required}
+    known = needed | {column_key(name) for name in optional}
+    candidates = [
+        (number, separator, row)
+        for number, line in enumerate(head, 1)
+        if line.strip()
+        for separator in _SEPARATORS
+        for _, row in _rows(path, [line.strip("\n")[:100_000]], separator)
+    ]
+    if not candidates:
+        raise InputError(f"{path}: is empty. Expected a table with {', '.join(required)}.")
+
+    def likeness(candidate: tuple[int, str, list[str]]) -> tuple[bool, bool, int, bool]:
+        _, separator, row = candidate
+        keys = {column_key(name) for name in row}
+        # A title may mention a column too, so blanks are the separator of last resort.
+        return needed <= keys, separator != " ", len(known & keys), len(row) > 1
+
+    number, separator, names = max(candidates, key=likeness)
+    keys = [column_key(name) for name in names]
+    if missing := [name for name in required if column_key(name) not in keys]:
+        found = ", ".join(name.strip() for name in names if name.strip())
+        if not found.isprintable():
+            raise InputError(f"{path}: is not UTF-8 text. Save it as CSV (UTF-8).")
+        raise InputError(
+            f"{path}: has no column {', '.join(missing)}. Line {number} has: {found[:300]}. "
+            "The table needs a header row that names its columns."
+        )
+    if twice := [key for key in keys if key in known and keys.count(key) > 1]:
+        raise InputError(f"{path}, line {number}: two columns are named {twice[0]}. Rename one.")
+    return number, separator, names
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """Stripped text cells, indexed by line number, with numbers respelled for `float`.
+
+    Columns that were asked for keep the caller's spelling, and others are named by `column_key`.
+    With `optional`, only the columns asked for are kept.
+    """
+    with open_text(path) as file:
+        head = list(islice(file, _LINES_ABOVE_HEADER))
+    header_line, separator, header = _find_header(path, head, required, optional or ())
+    asked = {column_key(name): name for name in (*(optional or ()), *required)}
+    places = {
+        asked.get(key, key): place
+        for place, key in enumerate(map(column_key, header))
+        if key in asked or (key and optional is None)
+    }
+    columns: dict[str, list[str]] = {name: [] for name in places}
+    lines = []
+    with open_text(path) as file:
+        for offset, row in _rows(path, islice(file, header_line, None), separator):
+            first = next(filter(None, map(str.strip, row)), "#")
+            if not first[0].isdigit() and (
+                first[0] == "#" or row == header or _SUMMARY_ROW.fullmatch(first)
+            ):
+                continue
+            lines.append(header_line + offset)
+            if len(row) != len(header):
+                if any(map(str.strip, row[len(header) :])):
+                    raise InputError(
+                        f"{path}, line {lines[-1]}: has {len(row)} cells, but the header has "
+                        f"{len(header)}. Put quotes around any cell that holds {separator!r}."
+                    )
+                row += [""] * (len(header) - len(row))
+            for name, place in places.items():
+                columns[name].append(row[place].strip())
+            if len(lines) > MAX_ROWS:
+                raise InputError(f"{path}: has more than the {MAX_ROWS:,} rows that can be read.")
+    columns = plain_numbers(path, columns, lines, required, point_is_usual=separator != ";")
+    return pd.DataFrame(columns, index=pd.Index(lines, name="line", dtype="int64"), dtype=object)
