@@ -13,7 +13,7 @@ from phasepoint.selection.sample import Sample, describe_regions
 from phasepoint.selection.stratified import select_stratified
 
 METHODS: dict[str, Callable[[Profile, int, int], Sample]] = {
-    "stratified": select_stratified,
+    "default": select_stratified,
     "simpoint": partial(select_simpoint, variant="stock"),
     "xpupoint": partial(select_simpoint, variant="xpupoint"),
     "random": select_random,
@@ -24,7 +24,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     add_profile_arguments(parser)
     parser.add_argument("--regions", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--method", choices=METHODS, default="stratified")
+    parser.add_argument("--method", choices=METHODS, default="default")
     parser.add_argument("--target-error", type=float, metavar="PERCENT")
     parser.add_argument("--phases", type=Path, metavar="FILE")
     parser.add_argument("--output", type=Path, required=True, metavar="regions.csv")
