@@ -1,6 +1,8 @@
 """`phasepoint simpoint`: SimPoint 3.2's flags in; the same files out."""
 
 import argparse
+import atexit
+import gc
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -50,6 +52,8 @@ def _write_all(outputs: Iterable[Output]) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_flags(args)
+    # Collecting numba's objects at exit would take a sixth of a typical run's time.
+    atexit.register(gc.freeze)
     intervals = load_intervals(args)
     points = intervals.points
     settings = _settings(args, intervals)

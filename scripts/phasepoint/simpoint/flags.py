@@ -6,7 +6,7 @@ from pathlib import Path
 
 from phasepoint.core.errors import InputError
 
-MAX_K = 100_000
+MAX_K = 5_000
 NO_PROJECTION = "noProject"
 
 LOADS = {

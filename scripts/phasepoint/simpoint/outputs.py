@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phasepoint.core.errors import warn
-from phasepoint.core.simpoint.kmeans import nearest
+from phasepoint.core.simpoint.assignment import nearest
 from phasepoint.core.simpoint.points import ordered_sum
 from phasepoint.core.simpoint.search import Run, representatives
 from phasepoint.simpoint.datasets import as_binary, as_text

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.simpoint import points, search
-from phasepoint.core.simpoint.kmeans import nearest
+from phasepoint.core.simpoint.assignment import nearest
 from phasepoint.core.streams import Stream
 
 PROJECTION_SEED = 2042712918

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from phasepoint.core.errors import warn
-from phasepoint.core.simpoint.kmeans import nearest, refine, sampled_centres, weigh_centres
+from phasepoint.core.simpoint.assignment import nearest
+from phasepoint.core.simpoint.kmeans import cluster, sampled_centres
 from phasepoint.core.simpoint.points import Points, ordered_sum
 
 Variant = Literal["stock", "xpupoint"]
@@ -70,12 +73,14 @@ def _score(points: Points, centres: Points, variant: Variant) -> float:
 
 
 def _run(points: Points, sample: Points, settings: Settings, number: int, k: int) -> Run:
-    trials = []
-    for trial in range(settings.trials):
+    def try_once(trial: int) -> tuple[Points, Points, float]:
         seed = settings.seed + number * settings.trials + 2 * trial
-        initial = weigh_centres(points, settings.initial_centres(points, k, seed))
-        final = refine(sample, initial, settings.iterations)
-        trials.append((initial, final, _score(points, final, settings.variant)))
+        start = settings.initial_centres(points, k, seed)
+        initial, final = cluster(points, sample, start, settings.iterations)
+        return initial, final, _score(points, final, settings.variant)
+
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        trials = list(pool.map(try_once, range(settings.trials)))
     return Run(*max(trials, key=lambda trial: trial[2]), [trial[2] for trial in trials])
 
 
