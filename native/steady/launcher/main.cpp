@@ -92,7 +92,7 @@ int show(bool as_json) {
 int restore() {
   const std::string journal = steady::journal_path();
   if (!journal_exists()) return std::printf("nothing to restore: no %s\n", journal.c_str()), 0;
-  if (const Result result = steady::restore(); result != Result::SUCCESS)
+  if (const Result result = steady::restore_leftovers(); result != Result::SUCCESS)
     fail("could not restore the settings in " + journal + ": " + get_string(result));
   return std::puts("restored the earlier settings"), 0;
 }
@@ -127,7 +127,7 @@ int supervise(char **command) {
     if (signal > 0 && signal != SIGCHLD && (sender.si_code != SI_KERNEL || signal == SIGHUP))
       kill(child, signal);
   }
-  if (const Result result = steady::restore(); result != Result::SUCCESS)
+  if (const Result result = steady::restore_own_changes(); result != Result::SUCCESS)
     std::fprintf(stderr, "warning: could not restore the settings in %s: %s\n",
                  steady::journal_path().c_str(), get_string(result));
   if (WIFEXITED(status)) return WEXITSTATUS(status);

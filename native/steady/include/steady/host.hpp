@@ -1,7 +1,7 @@
 // The host's settings. This part needs only the C++ standard library.
 //
-// Each change is written to a journal on disk before it is made. It is undone by restore(), at
-// exit, and on a fatal signal; after SIGKILL, by `phasepoint steady restore` or the next change.
+// Each change is written to a journal on disk before it is made. It is undone at exit and on
+// a fatal signal; after SIGKILL, by `phasepoint steady restore` or the next change.
 // Call these functions from one thread.
 #pragma once
 
@@ -54,8 +54,9 @@ Result lock(const std::string &gpu, unsigned megahertz);
 // Turn turbo off and select `performance`. Returns a sentence for each that could not be set.
 std::vector<std::string> tune();
 
-// Undo this process's changes, or those that a killed process left in the journal.
-Result restore();
+Result restore_own_changes();
+// Undo what a killed process left in the journal.
+Result restore_leftovers();
 std::string journal_path();
 
 } // namespace steady

@@ -200,7 +200,8 @@ std::string journal_path() {
   return std::string(home) + "/.local/state/phasepoint/steady-" + host + ".journal";
 }
 
-Result restore() { return held >= 0 ? undo_and_release() : undo_leftovers(); }
+Result restore_own_changes() { return undo_and_release(); }
+Result restore_leftovers() { return undo_leftovers(); }
 
 Result journal::change_file(const std::string &path, const std::string &value) {
   std::string earlier;
