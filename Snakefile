@@ -12,13 +12,23 @@ configfile: ROOT / "config.yaml"
 
 
 include: "rules/common.smk"
+
+
+rule all:
+    """The report of each workload in the config, or of the default benchmark."""
+    input:
+        [f"results/{name}/report.html" for name in WORKLOADS.wanted],
+    default_target: True
+
+
 include: "rules/environment.smk"
-
-
-for companion in ("machine", "ports", "optimize"):
-    if (ROOT / f"rules/{companion}.smk").exists():
-
-        include: f"rules/{companion}.smk"
+include: "rules/machine.smk"
+include: "rules/native.smk"
+include: "rules/benchmarks.smk"
+include: "rules/profile.smk"
+include: "rules/timing.smk"
+include: "rules/selection.smk"
+include: "rules/extrapolation.smk"
 
 
 onstart:

@@ -1,5 +1,22 @@
 # Defaults. Override them with `--configfile mine.yaml`; docs/configuration.md explains each key.
 
+# Your programs. With none, `snakemake` builds the report of the gromacs benchmark.
+#   workloads:
+#     mine: {command: ./solver big.mesh, inputs: [big.mesh], threads: 8}
+workloads: {}
+
+select:
+  regions: 50
+  seed: 0
+
+timing:
+  # Runs that selection looks at. With 0 it uses the vectors alone.
+  pilots: 2
+  # Runs that score the estimate, which selection never sees.
+  runs: 5
+  # How many of those are paired with a bare run, to measure the timer's overhead.
+  baselines: 3
+
 # Installed tools and compiled profilers. Several folders of results can share one.
 tools_dir: .phasepoint
 

@@ -1,13 +1,17 @@
 """Names that every rule file uses."""
 
+import os
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.shipped import ENVIRONMENTS, NATIVE, ROOT
+from phasepoint.core.survey import read_survey
 from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.plan import Plan, declared_markers
 from phasepoint.pipeline.settings import check_config
+from phasepoint.pipeline.workloads import RESERVED_NAMES, Workloads
 
 PYTHON = sys.executable
 
@@ -25,8 +29,16 @@ def plain_errors():
 
 with plain_errors():
     check_config(config, ROOT / "workflow/schemas/config.schema.yaml")
+    WORKLOADS = Workloads(config)
 
 TOOLS_DIR = config["tools_dir"]
+
+
+wildcard_constraints:
+    workload=f"(?!_|(?:{'|'.join(RESERVED_NAMES)})/)[^/]+",
+    run=r"(?:pilot|run)\d+",
+    # Where a selection lives: the one for wall time is in the workload's own folder.
+    fitted="(?:gpu_ns/)?",
 
 
 def tool_receipt(name):
@@ -40,3 +52,31 @@ def files_in(*folders):
 
 def repeated(flag, values):
     return [f"{flag}={value}" for value in values]
+
+
+def from_settings(choose):
+    """A function of wildcards, from one of the workload's settings."""
+
+    def of_wildcards(wildcards):
+        with plain_errors():
+            return choose(WORKLOADS[wildcards.workload])
+
+    return of_wildcards
+
+
+def from_plan(choose):
+    """A function of wildcards, from one of (plan, wildcards). It may have to await the survey."""
+
+    def of_wildcards(wildcards):
+        with plain_errors():
+            settings = WORKLOADS[wildcards.workload]
+            markers = declared_markers(settings) or read_survey(
+                Path(checkpoints.survey.get(workload=wildcards.workload).output.survey)
+            )
+            return choose(Plan(settings, markers), wildcards)
+
+    return of_wildcards
+
+
+def timing_files(wildcards, runs, suffix=".csv"):
+    return [f"results/{wildcards.workload}/timing/{run}{suffix}" for run in runs]

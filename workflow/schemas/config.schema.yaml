@@ -2,6 +2,11 @@ $schema: https://json-schema.org/draft/2020-12/schema
 type: object
 additionalProperties: false
 properties:
+  workloads:
+    type: object
+    additionalProperties: {$ref: "#/$defs/workload"}
+  select: {$ref: "#/$defs/select"}
+  timing: {$ref: "#/$defs/timing"}
   tools_dir: {type: string, minLength: 1}
   tools:
     type: object
@@ -12,3 +17,58 @@ properties:
   machine: {type: object}
   ports: {type: object}
   optimize: {type: object}
+
+$defs:
+  words:
+    description: Give a command as one string or a list of words.
+    type: [string, array]
+    items: {type: [string, number], description: Put this word in quotes.}
+  select:
+    type: object
+    additionalProperties: false
+    properties:
+      regions: {type: integer, minimum: 1}
+      seed: {type: integer, minimum: 0}
+      method: {enum: [default, simpoint, xpupoint, random]}
+      target_error: {type: number, exclusiveMinimum: 0, description: It is a percentage.}
+  timing:
+    type: object
+    additionalProperties: false
+    properties:
+      pilots: {type: integer, minimum: 0, maximum: 100}
+      runs: {type: integer, minimum: 1, maximum: 100}
+      baselines: {type: integer, minimum: 0, maximum: 100}
+  workload:
+    type: object
+    additionalProperties: false
+    properties:
+      description: {type: string}
+      command: {$ref: "#/$defs/words"}
+      launcher: {$ref: "#/$defs/words"}
+      environment:
+        type: object
+        additionalProperties: {type: [string, number], description: Put this value in quotes.}
+      inputs: {type: array, items: {type: string}, description: List files or folders.}
+      directory: {type: string, minLength: 1}
+      scratch: {type: boolean}
+      threads: {type: integer, minimum: 1}
+      markers: {enum: [auto, cuda, opencl, openmp, user, none]}
+      interval:
+        description: It is a number of instructions; write it in digits.
+        type: integer
+        minimum: 1000
+      cpu_profiler: {enum: [valgrind, none]}
+      gpu_profiler: {enum: [cupti]}
+      window:
+        description: Give auto, all, or a mapping with begin, end or nvtx.
+        type: [string, object]
+        pattern: ^(auto|all)$
+        additionalProperties: false
+        properties:
+          begin: {type: string}
+          end: {type: string}
+          nvtx: {type: string}
+      timeout: {type: number, exclusiveMinimum: 0, description: It is in seconds.}
+      reported_time: {type: string, format: regex}
+      select: {$ref: "#/$defs/select"}
+      timing: {$ref: "#/$defs/timing"}

@@ -34,8 +34,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_directory(path: Path) -> Iterator[Path]:
-    """Like `atomic_path`, for a folder that phasepoint owns: any earlier one is replaced."""
+def atomic_directory(path: Path, receipt: str | None = None) -> Iterator[Path]:
+    """Like `atomic_path`, for a folder that phasepoint owns: any earlier one is replaced.
+
+    Where the user names the folder, pass `receipt`, a file that only an earlier output would hold.
+    """
+    if receipt and path.exists() and not (path / receipt).exists() and any(path.iterdir()):
+        raise InputError(f"{path}: holds other files, which would be lost. Name a new folder.")
     with atomic_path(path) as scratch:
         scratch.mkdir()
         yield scratch

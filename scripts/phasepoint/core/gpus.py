@@ -1,8 +1,10 @@
 """Which NVIDIA GPUs a program started from here would see."""
 
 import ctypes
+from functools import cache
 
 
+@cache
 def visible_gpus() -> list[str]:
     """Their names, by the driver's own account, which honours CUDA_VISIBLE_DEVICES."""
     try:

@@ -22,6 +22,10 @@ class Tool:
     prefixes: list[str]
     versions: dict[str, str]
 
+    def describe(self) -> dict[str, str]:
+        """For a report: the packages' versions, or where the user's own copy is."""
+        return self.versions or {self.name: ", ".join(self.prefixes)}
+
     def find(self, *patterns: str) -> Path:
         """The first file that matches a glob, trying the patterns in order."""
         for pattern in patterns:
@@ -35,9 +39,7 @@ class Tool:
 
     def find_cuda(self, relative: str) -> Path:
         """A CUDA file such as `include/cuda.h`, in conda's, NVIDIA's or a wheel's layout."""
-        return self.find(
-            f"targets/*/{relative}", relative.replace("lib/", "lib64/", 1), relative
-        )
+        return self.find(f"targets/*/{relative}", relative.replace("lib/", "lib64/", 1), relative)
 
 
 def write_tool(path: Path, tool: Tool) -> None:

@@ -2,8 +2,10 @@
 
 import argparse
 import asyncio
+import multiprocessing
 import shutil
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import yaml
@@ -22,7 +24,10 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         help="the prefix of an installation to use instead; needs no network (repeatable)",
     )
     parser.add_argument(
-        "--output", type=Path, required=True, help="the receipt; the tool goes in a folder beside it"
+        "--output",
+        type=Path,
+        required=True,
+        help="the receipt; the tool goes in a folder beside it",
     )
 
 
@@ -32,7 +37,9 @@ def run(args: argparse.Namespace) -> None:
         tool = adopt(name, args.existing)
     else:
         prefix = args.output.absolute().with_suffix(".env")
-        tool = asyncio.run(install(name, args.environment, prefix))
+        # rattler's threads can crash an interpreter that shuts down; a forked one never does.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            tool = child.submit(install, name, args.environment, prefix).result()
     write_tool(args.output, tool)
 
 
@@ -47,7 +54,11 @@ def adopt(name: str, prefixes: list[Path]) -> Tool:
     return Tool(name, [str(folder) for folder in folders], {})
 
 
-async def install(name: str, environment_file: Path, prefix: Path) -> Tool:
+def install(name: str, environment_file: Path, prefix: Path) -> Tool:
+    return asyncio.run(_install(name, environment_file, prefix))
+
+
+async def _install(name: str, environment_file: Path, prefix: Path) -> Tool:
     # Imported here so that a site with its own tools can do without py-rattler.
     import rattler
     from rattler import exceptions
@@ -56,7 +67,7 @@ async def install(name: str, environment_file: Path, prefix: Path) -> Tool:
     specs = environment["dependencies"]
     print(f"{name}: installing {', '.join(specs)}", file=sys.stderr)
     # Claiming a driver lets a login node without a GPU prepare the compute nodes' tools.
-    driver = rattler.VirtualPackageOverrides(cuda=rattler.Override("12.9"))
+    driver = rattler.VirtualPackageOverrides(cuda=rattler.Override.string("12.9"))
     try:
         records = await rattler.solve(
             [channel for channel in environment["channels"] if channel != "nodefaults"],

@@ -4,13 +4,11 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.gpus import visible_gpus
+from phasepoint.core.processes import kill_marked
 
 _OWNER = "PHASEPOINT_LOCK"
 
@@ -36,7 +34,8 @@ def claim_folder(folder: Path) -> None:
         raise InputError(
             f"Another run is using {folder.absolute()}; wait for it, or work in another folder."
         ) from None
-    _stop_orphans(str(lock))
+    # Jobs outlive a killed Snakemake, and would disturb this run's timing.
+    kill_marked(_OWNER, str(lock))
     os.environ[_OWNER] = str(lock)
     for pattern in ("*/.partial-*", "*/*/.partial-*"):
         for leftover in folder.glob(pattern):
@@ -44,11 +43,3 @@ def claim_folder(folder: Path) -> None:
                 shutil.rmtree(leftover)
             else:
                 leftover.unlink()
-
-
-def _stop_orphans(lock: str) -> None:
-    """Jobs outlive a killed Snakemake, and would disturb this run's timing."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(_OWNER) == lock:
-                process.kill()

@@ -12,7 +12,9 @@ from phasepoint.core.errors import InputError
 
 
 def check_config(config: Mapping[str, Any], schema_file: Path) -> None:
-    validator = jsonschema.Draft202012Validator(yaml.safe_load(schema_file.read_bytes()))
+    validator = jsonschema.Draft202012Validator(
+        yaml.safe_load(schema_file.read_bytes()), format_checker=jsonschema.FormatChecker()
+    )
     # An unknown key comes first: a misspelt one is also reported as missing.
     errors = sorted(
         validator.iter_errors(config), key=lambda error: error.validator != "additionalProperties"

@@ -1,0 +1,74 @@
+# The benchmarks, in the form of a user's `workloads`. rules/benchmarks.smk makes their inputs.
+# GROMACS runs with its tuning and load balancing off, so that every run passes the same markers.
+workloads:
+  gromacs: &gromacs
+    description: GROMACS on the CPU; ethanol in water, 5,000 atoms, 1,000 steps.
+    command: >-
+      results/_inputs/gromacs-small/gmx mdrun -s results/_inputs/gromacs-small/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000 -nb cpu
+    inputs: [results/_inputs/gromacs-small/gmx, results/_inputs/gromacs-small/run.tpr]
+    scratch: true
+    threads: 2
+    markers: openmp
+    # The wall time of the main loop, which mdrun prints after the time of all cores.
+    reported_time: 'Time: +\S+ +(\S+)'
+
+  gromacs-short:
+    <<: *gromacs
+    description: The first 100 steps of the gromacs workload, for a quick trial.
+    command: >-
+      results/_inputs/gromacs-small/gmx mdrun -s results/_inputs/gromacs-small/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 100 -nb cpu
+    timing: {pilots: 1, runs: 2, baselines: 1}
+
+  # XPU-Point's six ways to divide the work between CPU and GPU.
+  gromacs-a: &offload
+    <<: *gromacs
+    description: "GROMACS case A. On the GPU: non-bonded forces."
+    command: >-
+      results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
+      -nb gpu -update cpu -pme cpu -pmefft cpu -bonded cpu
+    inputs: [results/_inputs/gromacs-large/gmx, results/_inputs/gromacs-large/run.tpr]
+    threads: 8
+    markers: cuda
+
+  gromacs-b:
+    <<: *offload
+    description: "GROMACS case B. On the GPU: non-bonded forces, bonded forces."
+    command: >-
+      results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
+      -nb gpu -update cpu -pme cpu -pmefft cpu -bonded gpu
+
+  gromacs-c:
+    <<: *offload
+    description: "GROMACS case C. On the GPU: non-bonded forces, PME but not its FFTs."
+    command: >-
+      results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
+      -nb gpu -update cpu -pme gpu -pmefft cpu -bonded cpu
+
+  gromacs-d:
+    <<: *offload
+    description: "GROMACS case D. On the GPU: non-bonded forces, PME but not its FFTs, bonded forces."
+    command: >-
+      results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
+      -nb gpu -update cpu -pme gpu -pmefft cpu -bonded gpu
+
+  gromacs-e:
+    <<: *offload
+    description: "GROMACS case E. On the GPU: non-bonded forces, PME."
+    command: >-
+      results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
+      -nb gpu -update cpu -pme gpu -pmefft gpu -bonded cpu
+
+  gromacs-f:
+    <<: *offload
+    description: "GROMACS case F. On the GPU: non-bonded forces, PME, bonded forces."
+    command: >-
+      results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
+      -nb gpu -update cpu -pme gpu -pmefft gpu -bonded gpu

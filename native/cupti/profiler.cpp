@@ -1,0 +1,164 @@
+// A GPU vector for every launch.
+//
+// Reading the counters needs an idle device and costs far more than a launch. But counters belong
+// to code, so launches that share no code can be read together and still be told apart. A kernel's
+// first launch is read alone, which shows the functions that it runs; after that the counters are
+// read only when a launch is about to reuse a function that has unread counts.
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <unordered_map>
+
+#include "../common/gpu_trace.h"
+#include "sass.h"
+
+namespace {
+
+// A function's cubin checksum, in the upper half, and its index in that cubin.
+using FunctionKey = uint64_t;
+using Footprint = std::set<FunctionKey>;
+
+struct Unread {
+    std::string name;
+    uint64_t slice;
+    Footprint *footprint;
+    std::vector<GpuTrace::Instruction> instructions;
+};
+
+class Profiler : public LaunchListener {
+    // The lock is held over the launch, so that no other thread's read can split it.
+    void before_launch(const Launch &launch) override {
+        mutex_.lock();
+        if (launch.context != context_ || must_be_alone(launch) || reuses_unread_code(launch))
+            read_counters();
+        context_ = launch.context;
+        if (!counters_.is_enabled(context_)) counters_.enable(context_);
+        phasepoint_announce(launch.name);
+    }
+
+    void after_launch(const Launch &launch, bool succeeded) override {
+        if (succeeded) {
+            bool alone = must_be_alone(launch);
+            uint64_t slice = phasepoint_marker(SOURCE_CUDA, launch.name, launch.correlation);
+            Footprint &footprint = footprint_of(launch);
+            for (FunctionKey function : footprint) owners_[function] = unread_.size();
+            unread_.push_back({launch.name, slice, &footprint, {}});
+            if (alone) read_counters();
+            if (finished_) trace_.end();
+        }
+        mutex_.unlock();
+    }
+
+    void before_unload() override {
+        std::lock_guard lock(mutex_);
+        read_counters();
+        footprints_.clear();  // handles may be reused for other code
+    }
+
+    void before_context_ends(CUcontext context) override {
+        std::lock_guard lock(mutex_);
+        counters_.disable(context);
+    }
+
+    void finish() override {
+        std::lock_guard lock(mutex_);
+        read_counters();
+        trace_.end();
+        finished_ = true;
+    }
+
+    Footprint &footprint_of(const Launch &launch) {
+        return footprints_[{launch.function, launch.name}];
+    }
+
+    // A graph can be updated to run other kernels, so its footprint is not to be trusted.
+    bool must_be_alone(const Launch &launch) {
+        return read_every_launch_ || finished_ || !launch.function || footprint_of(launch).empty();
+    }
+
+    bool reuses_unread_code(const Launch &launch) {
+        for (FunctionKey function : footprint_of(launch))
+            if (owners_.count(function)) return true;
+        return false;
+    }
+
+    // A function outside every footprint is a callee that had not run before. It lies in its
+    // caller's cubin.
+    Unread &owner_of(FunctionKey function, const char *name) {
+        if (unread_.size() == 1) {
+            unread_[0].footprint->insert(function);
+            return unread_[0];
+        }
+        if (!owners_.count(function)) {
+            std::set<size_t> candidates;
+            for (auto [known, owner] : owners_)
+                if (known >> 32 == function >> 32) candidates.insert(owner);
+            if (candidates.size() != 1)
+                phasepoint_fail("cannot tell which launch ran %s. Set PHASEPOINT_READ_EVERY_LAUNCH=1 "
+                                "in the workload's environment.", name);
+            owners_[function] = *candidates.begin();
+            unread_[owners_[function]].footprint->insert(function);
+        }
+        return unread_[owners_[function]];
+    }
+
+    uint32_t number_in_trace(FunctionKey function, const char *name) {
+        auto [found, is_new] = numbers_.try_emplace(function);
+        if (is_new) {
+            char module[32];
+            snprintf(module, sizeof module, "cubin-%08x", unsigned(function >> 32));
+            found->second = trace_.add_function(module, name);
+        }
+        return found->second;
+    }
+
+    void read_counters() {
+        if (unread_.empty()) return;
+        cuCtxPushCurrent(context_);
+        if (CUresult result = cuCtxSynchronize()) {
+            const char *reason = "unknown error";
+            cuGetErrorName(result, &reason);
+            phasepoint_fail("waiting for kernel %s gave %s", unread_.back().name.c_str(), reason);
+        }
+        FunctionKey last = 0;
+        Unread *owner = nullptr;
+        uint32_t number = 0;
+        counters_.read(context_, [&](const CUpti_SassMetrics_Data &record, uint64_t executions) {
+            FunctionKey function = FunctionKey(record.cubinCrc) << 32 | record.functionIndex;
+            if (!owner || function != last) {
+                const char *name = record.functionName ? record.functionName : "";
+                owner = &owner_of(last = function, name);
+                number = number_in_trace(function, name);
+            }
+            owner->instructions.push_back({number, record.pcOffset, executions});
+        });
+        cuCtxPopCurrent(nullptr);
+        for (Unread &launch : unread_) {
+            if (launch.instructions.empty())
+                phasepoint_fail("CUPTI counted no instructions for %s in slice %lu. CUPTI 13.0 and "
+                                "13.4 do this; use 12.9 (remove tools.cupti from the config).",
+                                launch.name.c_str(), launch.slice);
+            trace_.write_slice(launch.slice, launch.instructions);
+        }
+        unread_.clear();
+        owners_.clear();
+    }
+
+    const bool read_every_launch_ = getenv("PHASEPOINT_READ_EVERY_LAUNCH");
+    std::recursive_mutex mutex_;
+    SassCounters counters_;
+    GpuTrace trace_;
+    CUcontext context_ = nullptr;  // of the unread launches
+    std::vector<Unread> unread_;
+    std::unordered_map<FunctionKey, size_t> owners_;  // indexes of unread_
+    std::map<std::pair<CUfunction, std::string>, Footprint> footprints_;
+    std::unordered_map<FunctionKey, uint32_t> numbers_;
+    bool finished_ = false;
+};
+
+}  // namespace
+
+PHASEPOINT_EXPORT int InitializeInjection() {
+    if (phasepoint_token()) listen(new Profiler);
+    return 1;
+}

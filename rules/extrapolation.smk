@@ -1,0 +1,57 @@
+"""In: regions and the scoring runs. Out: the estimate, and how wrong it is."""
+
+
+def scoring_files(plan, wildcards):
+    return timing_files(wildcards, plan.scoring_runs)
+
+
+rule extrapolate:
+    """Estimate the whole run's time from the regions' own."""
+    input:
+        regions=rules.select.output.regions,
+        times=from_plan(scoring_files),
+    output:
+        estimate="results/{workload}/{fitted}estimate.json",
+    log:
+        "results/{workload}/logs/{fitted}extrapolate.log",
+    localrule: True
+    params:
+        metric=metric_of,
+        code=stage_digest("extrapolate"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint extrapolate \
+            --regions {input.regions:q} \
+            --measurements {input.times:q} \
+            --metric {params.metric:q} \
+            --output {output.estimate:q} 2> {log:q}
+        """
+
+
+rule score:
+    """Compare every selection's estimate with the total of runs that it never saw."""
+    input:
+        regions=rules.select.output.regions,
+        alternatives=rules.compare.output.alternatives,
+        markers=rules.aggregate.output.markers,
+        window=rules.window.output.window,
+        times=from_plan(scoring_files),
+    output:
+        score="results/{workload}/{fitted}score.json",
+    log:
+        "results/{workload}/logs/{fitted}score.log",
+    localrule: True
+    params:
+        metric=metric_of,
+        code=stage_digest("score"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint score \
+            --regions {input.regions:q} \
+            --alternatives {input.alternatives:q} \
+            --markers {input.markers:q} \
+            --window {input.window:q} \
+            --measurements {input.times:q} \
+            --metric {params.metric:q} \
+            --output {output.score:q} 2> {log:q}
+        """

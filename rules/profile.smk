@@ -1,0 +1,118 @@
+"""In: a workload's settings. Out: its vectors, markers and window."""
+
+from phasepoint.pipeline.plan import survey_backends, window_flags
+
+# A resource, because a change to a param would repeat the run.
+timeout_s = from_settings(lambda settings: max(1, round(settings.timeout)))
+
+
+rule declare:
+    """Pin down the command, its environment and its inputs."""
+    input:
+        files=from_settings(lambda settings: settings.files()),
+    output:
+        workload="results/{workload}/workload.json",
+    log:
+        "results/{workload}/logs/declare.log",
+    localrule: True
+    params:
+        quoted_arguments=from_settings(lambda settings: settings.declaration()),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint declare --output {output.workload:q} \
+            {params.quoted_arguments} 2> {log:q}
+        """
+
+
+checkpoint survey:
+    """Run once, natively, to see which markers the program has."""
+    input:
+        workload=rules.declare.output.workload,
+        backends=lambda wildcards: built(survey_backends()),
+    output:
+        survey="results/{workload}/survey.json",
+    log:
+        step="results/{workload}/logs/survey.log",
+        program="results/{workload}/logs/survey.output",
+    threads: workflow.cores
+    resources:
+        timeout_s=timeout_s,
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint survey \
+            --workload {input.workload:q} \
+            --backends {input.backends:q} \
+            --timeout {resources.timeout_s} \
+            --program-log {log.program:q} \
+            --output {output.survey:q} 2>&1 | tee {log.step:q} >&2
+        """
+
+
+rule profile:
+    """Count the basic blocks of every slice, on the CPU and the GPU in one run."""
+    input:
+        workload=rules.declare.output.workload,
+        backends=from_plan(lambda plan, _: built(plan.profile_backends())),
+    output:
+        traces=directory("results/{workload}/profile"),
+    log:
+        step="results/{workload}/logs/profile.log",
+        program="results/{workload}/logs/profile.output",
+    resources:
+        gpu=from_plan(lambda plan, _: plan.gpus),
+        timeout_s=timeout_s,
+    params:
+        flags=from_plan(lambda plan, _: plan.profile_flags()),
+        code=stage_digest("profile"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint profile {params.flags:q} \
+            --workload {input.workload:q} \
+            --backends {input.backends:q} \
+            --timeout {resources.timeout_s} \
+            --program-log {log.program:q} \
+            --output {output.traces:q} 2>&1 | tee {log.step:q} >&2
+        """
+
+
+rule aggregate:
+    """Join the traces into one vector for each slice."""
+    input:
+        traces=rules.profile.output.traces,
+    output:
+        vectors="results/{workload}/vectors.npz",
+        simpoint="results/{workload}/vectors.bb.gz",
+        markers="results/{workload}/markers.txt",
+        blocks="results/{workload}/blocks.csv.gz",
+        notes="results/{workload}/profile.json",
+    log:
+        "results/{workload}/logs/aggregate.log",
+    params:
+        folder=subpath(output.vectors, parent=True),
+        code=stage_digest("aggregate"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint aggregate \
+            --profile {input.traces:q} \
+            --output {params.folder:q} 2> {log:q}
+        """
+
+
+rule window:
+    """Find the main loop, or the user's region of interest."""
+    input:
+        markers=rules.aggregate.output.markers,
+    output:
+        window="results/{workload}/window.json",
+    log:
+        "results/{workload}/logs/window.log",
+    localrule: True
+    params:
+        flags=from_settings(window_flags),
+        code=stage_digest("window"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint window {params.flags:q} \
+            --markers {input.markers:q} \
+            --output {output.window:q} 2> {log:q}
+        """

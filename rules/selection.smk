@@ -1,0 +1,68 @@
+"""In: vectors and pilot runs. Out: regions for each metric, and other methods' for comparison."""
+
+
+def metric_of(wildcards):
+    return wildcards.fitted.rstrip("/") or "wall_ns"
+
+
+def pilot_files(plan, wildcards):
+    return timing_files(wildcards, plan.pilots)
+
+
+def pilot_flags(plan, wildcards):
+    metric = [f"--metric={metric_of(wildcards)}"] if plan.metrics else []
+    return metric + repeated("--pilot", pilot_files(plan, wildcards))
+
+
+rule select:
+    """Choose the regions that stand for the run."""
+    input:
+        vectors=rules.aggregate.output.vectors,
+        markers=rules.aggregate.output.markers,
+        window=rules.window.output.window,
+        pilots=from_plan(pilot_files),
+    output:
+        regions="results/{workload}/{fitted}regions.csv",
+        phases="results/{workload}/{fitted}phases.csv",
+    log:
+        "results/{workload}/logs/{fitted}select.log",
+    params:
+        pilots=from_plan(pilot_flags),
+        flags=from_plan(
+            lambda plan, _: plan.select_flags("regions", "seed", "method", "target_error")
+        ),
+        code=stage_digest("select"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint select {params.flags:q} {params.pilots:q} \
+            --vectors {input.vectors:q} \
+            --markers {input.markers:q} \
+            --window {input.window:q} \
+            --phases {output.phases:q} \
+            --output {output.regions:q} 2>&1 | tee {log:q} >&2
+        """
+
+
+rule compare:
+    """Select with less information, with other methods and with other numbers of regions."""
+    input:
+        vectors=rules.aggregate.output.vectors,
+        markers=rules.aggregate.output.markers,
+        window=rules.window.output.window,
+        pilots=from_plan(pilot_files),
+    output:
+        alternatives="results/{workload}/{fitted}alternatives.csv",
+    log:
+        "results/{workload}/logs/{fitted}compare.log",
+    params:
+        pilots=from_plan(pilot_flags),
+        flags=from_plan(lambda plan, _: plan.select_flags("regions", "seed")),
+        code=stage_digest("compare"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint compare {params.flags:q} {params.pilots:q} \
+            --vectors {input.vectors:q} \
+            --markers {input.markers:q} \
+            --window {input.window:q} \
+            --output {output.alternatives:q} 2> {log:q}
+        """

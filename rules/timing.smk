@@ -1,0 +1,55 @@
+"""In: a workload, and its profile's markers. Out: timing/RUN.csv, with a row for each slice."""
+
+
+rule time:
+    """Run natively and stamp every slice. It claims every core, so nothing runs beside it."""
+    input:
+        workload=rules.declare.output.workload,
+        backends=from_plan(lambda plan, _: built(plan.timing_backends())),
+        steady=machine_program("steady"),
+    output:
+        traces=directory("results/{workload}/timing/{run}"),
+    log:
+        step="results/{workload}/logs/time-{run}.log",
+        program="results/{workload}/logs/time-{run}.output",
+    threads: workflow.cores
+    resources:
+        gpu=from_plan(lambda plan, _: plan.gpus),
+        timeout_s=timeout_s,
+    params:
+        flags=from_plan(lambda plan, wildcards: plan.timing_flags(wildcards.run)),
+        tune=["--tune"] * MACHINE["tune"],
+        code=stage_digest("time"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint time {params.flags:q} {params.tune:q} \
+            --workload {input.workload:q} \
+            --backends {input.backends:q} \
+            --steady {input.steady:q} \
+            --timeout {resources.timeout_s} \
+            --program-log {log.program:q} \
+            --output {output.traces:q} 2>&1 | tee {log.step:q} >&2
+        """
+
+
+rule match:
+    """Check a run's markers against the profile's, and give each slice its times."""
+    input:
+        traces=rules.time.output.traces,
+        markers=rules.aggregate.output.markers,
+    output:
+        times="results/{workload}/timing/{run}.csv",
+    log:
+        "results/{workload}/logs/match-{run}.log",
+    localrule: True
+    # A mismatch should stop the pipeline before more runs are spent.
+    priority: 1
+    params:
+        code=stage_digest("match"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint match \
+            --timing {input.traces:q} \
+            --markers {input.markers:q} \
+            --output {output.times:q} 2> {log:q}
+        """

@@ -1,0 +1,76 @@
+"""Put the markers of a run's processes in one sequence of slices.
+
+Processes are treated as threads are: their markers interleave in the order of time. Under MPI only
+the first rank's markers cut slices, and each other rank is laid alongside.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.markers import EXIT
+from phasepoint.core.marks import Process, Records
+
+
+@dataclass(frozen=True)
+class Timeline:
+    markers: list[str]
+    """What ends each slice; the last is EXIT."""
+    stamps: Records
+    """The start, and then the end of each slice."""
+    leaders: list[Process]
+    """The processes whose markers these are."""
+    slices_of: dict[int, NDArray[np.int64]]
+    """By process token: the run's slice for each of the process's own, its last included."""
+
+
+def build_timeline(processes: Sequence[Process], place: str) -> Timeline:
+    marked = [process for process in processes if len(process.stamps)]
+    if not marked:
+        raise InputError(f"{place}: holds no markers. Run the program again.")
+    first_rank = min(max(process.rank, 0) for process in marked)
+    leaders = [process for process in marked if process.rank <= first_rank]
+    stamps = np.concatenate([process.stamps for process in leaders])
+    names = [marker for process in leaders for marker in process.markers]
+    order = np.argsort(stamps["wall_ns"], kind="stable")
+    markers = [names[index] for index in order.tolist()]
+
+    slices_of = {}
+    ends = np.cumsum([len(process.stamps) for process in leaders])
+    for process, own in zip(leaders, np.split(np.argsort(order), ends[:-1]), strict=True):
+        slices_of[process.token] = np.append(own, own[-1] + 1)
+
+    start = min((process.start for process in leaders), key=lambda stamp: stamp["wall_ns"][0])
+    for process in marked:
+        if process.token in slices_of:
+            continue
+        if process.markers == markers:
+            own = np.arange(len(markers))
+        else:
+            # Nodes have clocks of their own, but ranks start together.
+            shift = start["wall_ns"][0] - process.start["wall_ns"][0]
+            own = np.searchsorted(stamps["wall_ns"][order], process.stamps["wall_ns"] + shift)
+        slices_of[process.token] = np.append(own, len(markers))
+
+    end = _end(processes, leaders, int(stamps["wall_ns"].max()), place)
+    return Timeline(
+        [*markers, EXIT], np.concatenate([start, stamps[order], end]), leaders, slices_of
+    )
+
+
+def _end(
+    processes: Sequence[Process], leaders: Sequence[Process], last_marker_ns: int, place: str
+) -> Records:
+    """The last leader's exit; if it went on to exec, the exit of what it became."""
+    rank = leaders[0].rank
+    for candidates in (leaders, [process for process in processes if process.rank == rank]):
+        exits = np.concatenate([process.exit for process in candidates])
+        if len(exits) and exits["wall_ns"].max() >= last_marker_ns:
+            return exits[[exits["wall_ns"].argmax()]]
+    raise InputError(
+        f"{place}: the marks stop before the program's exit, so it was killed or the trace is "
+        "cut short. Run it again."
+    )

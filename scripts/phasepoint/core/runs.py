@@ -1,0 +1,58 @@
+"""`run.json`, which sits beside the traces of one profiled or timed run."""
+
+import os
+import platform
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.files import read_json, write_json
+from phasepoint.core.gpus import visible_gpus
+
+FORMAT_VERSION = 1
+_FILE = "run.json"
+
+
+@dataclass(frozen=True)
+class Duration:
+    wall_ns: int
+    """The whole command, from outside."""
+    reported: float | None = None
+    """What the program printed as its own time, if the workload says where to look."""
+
+
+@dataclass(frozen=True)
+class Run:
+    duration: Duration
+    backends: list[str]
+    versions: dict[str, str]
+    hardware: dict[str, str]
+    interval: int | None = None
+    last_slice: int | None = None
+    """Where the run was stopped early, if it was."""
+    baseline: Duration | None = None
+    """A run with nothing attached, made just before or after this one."""
+    conditions: dict[str, Any] = field(default_factory=dict)
+
+
+def describe_hardware(uses_gpu: bool) -> dict[str, str]:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    hardware = {"CPU": model[1] if model else platform.machine(), "Cores": str(os.cpu_count())}
+    if uses_gpu:
+        hardware["GPU"] = ", ".join(visible_gpus())
+    return hardware
+
+
+def write_run(folder: Path, run: Run) -> None:
+    write_json(folder / _FILE, FORMAT_VERSION, asdict(run))
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / _FILE).is_file():
+        raise InputError(f"{folder}: has no {_FILE}, so it is not a finished run. Run it again.")
+    fields = read_json(folder / _FILE, FORMAT_VERSION)
+    for key in ("duration", "baseline"):
+        fields[key] = fields[key] and Duration(**fields[key])
+    return Run(**fields)

@@ -1,0 +1,101 @@
+"""Which back ends and flags each step of a workload gets, once its markers are known."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.gpus import visible_gpus
+from phasepoint.pipeline.workloads import WorkloadSettings
+
+DEFAULT_INTERVAL = 10_000_000
+_TIMERS = {"cuda": ["cupti"], "opencl": ["opencl"], "openmp": ["openmp"], "user": [], "none": []}
+
+
+def declared_markers(settings: WorkloadSettings) -> str | None:
+    """None if only a survey can tell."""
+    if settings.interval or settings.cpu_profiler == "command":
+        return "none"
+    return None if settings.markers == "auto" else settings.markers
+
+
+def survey_backends() -> list[str]:
+    return ["markers", "openmp", *(["cupti"] if visible_gpus() else [])]
+
+
+def shared_flags(settings: WorkloadSettings) -> list[str]:
+    """For every run of the workload."""
+    nvtx = _window(settings).get("nvtx")
+    return [f"--option=nvtx_range={nvtx}"] if nvtx else []
+
+
+def window_flags(settings: WorkloadSettings) -> list[str]:
+    if settings.window == "all":
+        return ["--all"]
+    return [f"--{key}={value}" for key, value in _window(settings).items() if key != "nvtx"]
+
+
+def _window(settings: WorkloadSettings) -> Mapping[str, str]:
+    return {} if isinstance(settings.window, str) else settings.window
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: WorkloadSettings
+    markers: str
+
+    @property
+    def gpus(self) -> int:
+        return int(self.markers == "cuda")
+
+    @property
+    def metrics(self) -> list[str]:
+        if self.markers == "none":
+            return []
+        return ["wall_ns", "gpu_ns"] if self.markers in ("cuda", "opencl") else ["wall_ns"]
+
+    @property
+    def pilots(self) -> list[str]:
+        return self._runs("pilot", self.settings.timing["pilots"])
+
+    @property
+    def scoring_runs(self) -> list[str]:
+        return self._runs("run", self.settings.timing["runs"])
+
+    def _runs(self, kind: str, count: int) -> list[str]:
+        return [f"{kind}{number + 1}" for number in range(count if self.metrics else 0)]
+
+    def timing_backends(self) -> list[str]:
+        nvtx = ["nvtx"] if "nvtx" in _window(self.settings) else []
+        return ["markers", *_TIMERS[self.markers], *nvtx]
+
+    def profile_backends(self) -> list[str]:
+        cpu = [self.settings.cpu_profiler] if self.settings.cpu_profiler != "none" else []
+        if not cpu and "gpu_ns" not in self.metrics:
+            raise InputError(
+                f"{self.settings.name} launches no kernels, so with cpu_profiler: none there is "
+                "nothing to profile."
+            )
+        if self.markers == "none":
+            return cpu
+        sources = self.timing_backends()
+        return [self.settings.gpu_profiler if b == "cupti" else b for b in sources] + cpu
+
+    def profile_flags(self) -> list[str]:
+        if self.markers != "none":
+            return shared_flags(self.settings)
+        options = {"interval": self.settings.interval or DEFAULT_INTERVAL, **self.settings.profiler}
+        return [f"--option={key}={value}" for key, value in options.items()]
+
+    def timing_flags(self, run: str) -> list[str]:
+        settings = self.settings
+        with_baseline = run in self._runs("run", settings.timing["baselines"])
+        return [
+            *shared_flags(settings),
+            *([f"--threads={settings.threads}"] if settings.threads else []),
+            *([f"--reported-time={settings.reported_time}"] if settings.reported_time else []),
+            *(["--baseline"] if with_baseline else []),
+        ]
+
+    def select_flags(self, *keys: str) -> list[str]:
+        chosen = {key: self.settings.select.get(key) for key in keys}
+        return [f"--{k.replace('_', '-')}={v}" for k, v in chosen.items() if v is not None]

@@ -1,0 +1,157 @@
+"""The workloads of a config, with defaults filled in, as the words that rules pass on."""
+
+import difflib
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.shipped import ROOT
+
+BENCHMARKS = ROOT / "benchmarks" / "workloads.yaml"
+DEFAULT_WORKLOAD = "gromacs"
+RESERVED_NAMES = ("machine", "ports", "optimize")
+# Snakemake sets all of these to the job's thread count, which would change the program.
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "GOTO_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+_SCRIPT_SUFFIXES = (".py", ".sh")
+
+
+def _words(command: str | list[object], key: str) -> list[str]:
+    try:
+        return shlex.split(command) if isinstance(command, str) else [str(w) for w in command]
+    except ValueError as error:
+        raise InputError(f"config: {key}: {error}. Check its quotes.") from error
+
+
+@dataclass(frozen=True)
+class WorkloadSettings:
+    """The keys of workflow/schemas/config.schema.yaml, which describes them."""
+
+    name: str
+    command: str | list[object]
+    select: Mapping[str, Any]
+    timing: Mapping[str, Any]
+    launcher: str | list[object] = ""
+    environment: Mapping[str, object] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    directory: str = "."
+    scratch: bool = False
+    threads: int | None = None
+    markers: str = "auto"
+    interval: int | None = None
+    cpu_profiler: str = "valgrind"
+    gpu_profiler: str = "cupti"
+    profiler: Mapping[str, Any] = field(default_factory=dict)
+    window: str | Mapping[str, str] = "auto"
+    timeout: float = 1800
+    reported_time: str | None = None
+    description: str = ""
+
+    def variables(self) -> dict[str, str]:
+        own = {key: str(value) for key, value in self.environment.items()}
+        inherited = {} if self.threads else os.environ
+        default = str(self.threads or len(os.sched_getaffinity(0)))
+        threads = own.get("OMP_NUM_THREADS") or inherited.get("OMP_NUM_THREADS") or default
+        return {key: inherited.get(key) or threads for key in THREAD_VARIABLES} | own
+
+    def words(self) -> list[str]:
+        """The command, with its program found, so that every run starts the same one."""
+        words = _words(self.command, f"workloads.{self.name}.command")
+        if not words:
+            raise InputError(f"config: workloads.{self.name}.command is empty.")
+        if "/" not in words[0]:
+            found = shutil.which(words[0], path=self.variables().get("PATH"))
+            if not found:
+                raise InputError(
+                    f"{self.name}: found no program {words[0]} on the PATH. "
+                    f"For one in this folder, write ./{words[0]}."
+                )
+            words[0] = found
+        if self.scratch:
+            named = {words[0], *self.inputs}
+            return [str(self._located(w).absolute()) if w in named else w for w in words]
+        return words
+
+    def files(self) -> list[str]:
+        """What makes the results stale when it changes: inputs, the program and its scripts."""
+        program, *arguments = self.words()
+        scripts = [
+            word
+            for word in arguments
+            if os.path.isfile(path := self._located(word))  # noqa: PTH113 (any text, however long)
+            and (path.suffix in _SCRIPT_SUFFIXES or os.access(path, os.X_OK))
+        ]
+        located = {
+            path.absolute(): path for path in map(self._located, [program, *scripts, *self.inputs])
+        }
+        return sorted(
+            str(file)
+            for path in located.values()
+            for file in ([f for f in path.rglob("*") if f.is_file()] if path.is_dir() else [path])
+        )
+
+    def declaration(self) -> str:
+        """The arguments of `phasepoint declare`, quoted for the shell."""
+        launcher = _words(self.launcher, f"workloads.{self.name}.launcher")
+        return shlex.join(
+            [
+                *(f"--env={key}={value}" for key, value in sorted(self.variables().items())),
+                *(f"--input={file}" for file in self.files()),
+                *([f"--launcher={shlex.join(launcher)}"] if launcher else []),
+                *([] if self.scratch else [f"--directory={self._located('.')}"]),
+                "--",
+                *self.words(),
+            ]
+        )
+
+    def _located(self, path: str) -> Path:
+        return Path(self.directory).expanduser() / path
+
+
+def check_name(name: str) -> None:
+    if name in RESERVED_NAMES or name[:1] in "_.-" or set(name) & set("/{}\n"):
+        raise InputError(
+            f"A workload cannot be named {name!r}. Its name is a folder of results/: it must not "
+            f"be {', '.join(RESERVED_NAMES)}, start with _ . or -, or hold / {{ or }}."
+        )
+
+
+class Workloads:
+    """The user's workloads, and behind them our benchmarks."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        own = {str(name): entry for name, entry in config["workloads"].items()}
+        entries = yaml.safe_load(BENCHMARKS.read_bytes())["workloads"]
+        for name, entry in own.items():
+            check_name(name)
+            if "command" not in entry and name not in entries:
+                raise InputError(f"config: workloads.{name} has no command.")
+            # Without a command, an entry adjusts the benchmark of that name.
+            entries[name] = entry if "command" in entry else entries[name] | entry
+        self.wanted = list(own) or [DEFAULT_WORKLOAD]
+        self._settings = {
+            name: WorkloadSettings(
+                name, **entry | {k: config[k] | entry.get(k, {}) for k in ("select", "timing")}
+            )
+            for name, entry in entries.items()
+        }
+
+    def __getitem__(self, name: str) -> WorkloadSettings:
+        if name not in self._settings:
+            close = difflib.get_close_matches(name, self._settings, n=1)
+            advice = f"Did you mean {close[0]}?" if close else "Declare it under `workloads`."
+            raise InputError(f"The config has no workload named {name}. {advice}")
+        return self._settings[name]

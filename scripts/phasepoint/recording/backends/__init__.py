@@ -1,0 +1,17 @@
+"""Every back end, by name. docs/architecture.md says how to add one."""
+
+from phasepoint.recording.backends.base import Backend
+from phasepoint.recording.backends.cupti import Cupti
+from phasepoint.recording.backends.markers import Markers
+from phasepoint.recording.backends.openmp import OpenMP
+from phasepoint.recording.backends.valgrind import Valgrind
+
+BACKENDS: dict[str, type[Backend]] = {
+    backend.name: backend
+    for backend in (
+        Cupti,
+        Markers,
+        OpenMP,
+        Valgrind,
+    )
+}

@@ -1,0 +1,18 @@
+"""Markers at the ends of OpenMP parallel regions."""
+
+from collections.abc import Mapping
+
+from phasepoint.core.toolchain import Tool
+from phasepoint.recording.backends.base import Backend, Launch
+
+LIBRARY = "libphasepoint_openmp.so"
+
+
+class OpenMP(Backend):
+    name = "openmp"
+
+    def build(self, tools: Mapping[str, Tool]) -> None:
+        self.compile_library(tools, LIBRARY, ["openmp.cpp"])
+
+    def wrap(self, launch: Launch) -> None:
+        launch.add_to_list("LD_PRELOAD", self.folder / LIBRARY)

@@ -1,0 +1,32 @@
+"""`phasepoint build`: a folder of native/ becomes a back end that runs can attach."""
+
+import argparse
+import platform
+from pathlib import Path
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.files import atomic_directory
+from phasepoint.core.toolchain import read_tools
+from phasepoint.recording.backends import BACKENDS
+from phasepoint.recording.receipts import write_receipt
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("backend", choices=BACKENDS)
+    parser.add_argument(
+        "--tools", type=Path, nargs="*", default=[], help="receipts from `phasepoint install`"
+    )
+    parser.add_argument("--output", type=Path, required=True, help="a folder, beside `markers`")
+
+
+def run(args: argparse.Namespace) -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise InputError("Profiling and timing need Linux on x86-64.")
+    backend = BACKENDS[args.backend]
+    tools = read_tools(args.tools)
+    if missing := [name for name in backend.tools if name not in tools]:
+        raise InputError(f"{backend.name} needs the receipt of {' and '.join(missing)} in --tools.")
+    with atomic_directory(args.output.absolute(), "backend.json") as folder:
+        backend(folder).build(tools)
+        versions = {name: v for tool in tools.values() for name, v in tool.describe().items()}
+        write_receipt(folder, backend.name, versions)
