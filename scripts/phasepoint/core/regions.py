@@ -1,17 +1,16 @@
 """The chosen regions, and `regions.csv`, which holds them (docs/method.md lists the columns)."""
 
 import csv
-import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from phasepoint.core.errors import InputError
+from phasepoint.core.errors import InputError, warn
 from phasepoint.core.files import atomic_path, check_version
-from phasepoint.core.tables import read_table
+from phasepoint.core.metrics import LARGEST
+from phasepoint.core.tables import from_cell, read_table, to_cell
 
 FORMAT_VERSION = 1
 REQUIRED = ("region", "first_slice", "last_slice", "weight", "multiplier")
@@ -44,45 +43,40 @@ class Region:
     """1 if the region is known to launch no kernel, so that its GPU time may be 0."""
     pilot: float | None = None
     """The region's `metric` in the pilot."""
+    expected: float | None = None
+    """The mean of slices like it: in the pilot, or else as a share of the run."""
     deviation: float | None = None
-    """The expected relative error of this region's term in the estimate (a standard deviation)."""
+    """The relative noise expected in this region's term of the estimate (a standard deviation)."""
+    twin: int | None = None
+    """The region most like it, if one is close. Their difference shows the real noise."""
+    mismatch: float | None = None
+    """How far the selection's mix of work is from the run's; the same in every row."""
 
     @property
     def rows(self) -> slice:
         return slice(self.first_slice, self.last_slice + 1)
 
 
-# A spreadsheet would run or reformat these; it takes a leading apostrophe to mean text.
-_NOT_PLAIN_TEXT = re.compile(r"[=+\-@'\s]|[\d.][\d\s.,:/%eE+-]*$|(?i:true|false)$")
-
-
-def _to_cell(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and _NOT_PLAIN_TEXT.match(value) else value
-
-
-def _text(cell: str) -> str:
-    return cell.removeprefix("'")
-
-
 def _amount(cell: str) -> float:
     value = float(cell)
-    if not 0 <= value < math.inf:
+    if not 0 <= value < LARGEST:
         raise ValueError(cell)
     return value
 
 
 def _count(cell: str) -> int:
-    if cell.isdecimal():
-        return int(cell)
-    if not (value := _amount(cell)).is_integer():
+    value = _amount(cell)
+    if not value.is_integer() or value >= 2**63:
         raise ValueError(cell)
-    return int(value)
+    return int(cell) if cell.isdecimal() else int(value)
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **{field.name: _count for field in fields(Region)},
-    **dict.fromkeys(("weight", "multiplier", "pilot", "deviation"), _amount),
-    **dict.fromkeys(("start_marker", "end_marker", "metric"), _text),
+    **dict.fromkeys(
+        ("weight", "multiplier", "pilot", "expected", "deviation", "mismatch"), _amount
+    ),
+    **dict.fromkeys(("start_marker", "end_marker", "metric"), from_cell),
     "format_version": _count,
 }
 
@@ -93,7 +87,7 @@ def write_regions(path: Path, regions: Sequence[Region]) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*columns, "format_version"])
         for region in regions:
-            writer.writerow([*(_to_cell(getattr(region, c)) for c in columns), FORMAT_VERSION])
+            writer.writerow([*(to_cell(getattr(region, c)) for c in columns), FORMAT_VERSION])
 
 
 def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:
@@ -114,7 +108,7 @@ def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:
 def read_regions(path: Path) -> list[Region]:
     """The regions in the file's order. They have distinct numbers and do not overlap."""
     regions: dict[int, Region] = {}
-    for line, cells in read_table(path, REQUIRED).iterrows():
+    for line, cells in read_table(path, REQUIRED, optional=list(_PARSERS)).iterrows():
         place = f"{path}, line {line}"
         values = _parse_row(place, cells.to_dict())
         check_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
@@ -129,6 +123,11 @@ def read_regions(path: Path) -> list[Region]:
         regions[region.region] = region
     if not regions:
         raise InputError(f"{path}: lists no regions. Make it with `phasepoint select`.")
+    if not any(region.multiplier for region in regions.values()):
+        raise InputError(f"{path}: every multiplier is 0, so the regions stand for nothing.")
+    total = sum(region.weight for region in regions.values())
+    if abs(total - 1) > 0.01:
+        warn(f"{path}: the weights sum to {total:.4g}, not 1. Are rows missing?")
     for one, other in pairwise(sorted(regions.values(), key=lambda region: region.first_slice)):
         if other.first_slice <= one.last_slice:
             raise InputError(

@@ -4,8 +4,10 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from phasepoint.core.errors import InputError
 from phasepoint.core.estimator import estimate_ratio, estimate_total
 from phasepoint.core.files import write_json
+from phasepoint.core.metrics import refuse_overwrite, refuse_ratio, refuse_repeats
 from phasepoint.core.regions import read_regions
 from phasepoint.extrapolation.measured import read_region_runs
 
@@ -15,17 +17,44 @@ FORMAT_VERSION = 1
 def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
     parser.add_argument(
-        "--measurements", type=Path, nargs="+", action="extend", required=True, metavar="FILE"
+        "--measurements",
+        type=Path,
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="FILE",
+        help="a table with a slice or region column, or a simulator's or profiler's output; "
+        "files that measure the same regions are repeated runs",
     )
-    parser.add_argument("--metric", required=True, metavar="COLUMN")
+    parser.add_argument(
+        "--metric",
+        required=True,
+        metavar="COLUMN",
+        help="a quantity that adds up, or a ratio of two, such as instructions/cycles",
+    )
     parser.add_argument("--output", type=Path, required=True, metavar="estimate.json")
 
 
+def _columns(metric: str) -> list[str]:
+    columns = [name.strip() for name in metric.split("/")]
+    if len(columns) > 2 or not all(columns):
+        raise InputError(
+            f"--metric {metric!r}: give one column, or two with a / between them for a ratio."
+        )
+    for column in columns:
+        refuse_ratio(column)
+    return columns
+
+
 def run(args: argparse.Namespace) -> None:
+    columns = _columns(args.metric)
+    refuse_repeats(args.measurements, "--measurements")
+    refuse_overwrite([args.output], [args.regions, *args.measurements])
     regions = read_regions(args.regions)
-    runs = read_region_runs(args.measurements, args.metric.split("/"), regions)
-    if len(runs) == 2:
-        estimate = estimate_ratio(regions, runs[0], runs[1])
+    runs = read_region_runs(args.measurements, columns, regions)
+    if len(columns) == 2:
+        estimate = estimate_ratio(regions, runs[0], runs[1], (columns[0], columns[1]))
     else:
-        estimate = estimate_total(regions, runs[0], args.metric)
-    write_json(args.output, FORMAT_VERSION, {"metric": args.metric, **asdict(estimate)})
+        estimate = estimate_total(regions, runs[0], columns[0])
+    content = {"metric": args.metric, **asdict(estimate), "regions": len(regions)}
+    write_json(args.output, FORMAT_VERSION, content | {"runs": len(runs[0])})

@@ -1,6 +1,7 @@
 """Match measurement files to regions, whichever way the files are laid out."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,79 +11,109 @@ from numpy.typing import NDArray
 from phasepoint.core.errors import InputError
 from phasepoint.core.markers import EXIT
 from phasepoint.core.measurements import read_measurements
-from phasepoint.core.metrics import check_values, slice_values
+from phasepoint.core.metrics import check_values
 from phasepoint.core.regions import Region
 
 
-def _host_only(regions: Sequence[Region]) -> NDArray[np.bool_]:
-    return np.array([bool(r.host_only) or r.end_marker == EXIT for r in regions])
+@dataclass
+class _Run:
+    """One run's measurements, from one file or from several that each hold a part."""
 
+    key: str
+    """What the rows' numbers count: `slice` or `region`."""
+    parts: list[tuple[Path, pd.DataFrame]]
 
-def _from_slices(
-    path: Path, table: pd.DataFrame, metric: str, regions: Sequence[Region]
-) -> NDArray[np.float64]:
-    totals = []
-    for region, host_only in zip(regions, _host_only(regions), strict=True):
-        # A region longer than the table lacks a row early on; do not list all its slices.
-        last = min(region.last_slice, region.first_slice + len(table))
-        slices = np.arange(region.first_slice, last + 1)
-        totals.append(slice_values(path, table, metric, slices, np.array(host_only)).sum())
-    return np.array(totals)
-
-
-def _from_regions(
-    paths: Sequence[Path], values: NDArray[np.float64], metric: str, regions: Sequence[Region]
-) -> NDArray[np.float64]:
-    check_values(
-        values, metric, _host_only(regions), lambda at: f"{paths[at]}, region {regions[at].region}"
-    )
-    return values
-
-
-def _one_run(
-    path: Path, table: pd.DataFrame, metric: str, regions: Sequence[Region]
-) -> NDArray[np.float64]:
-    numbers = [region.region for region in regions]
-    if table.index.name == "region":
-        strangers = table.index.difference(numbers)
-        if len(strangers):
-            raise InputError(
-                f"{path}: measures region {strangers[0]}, but the regions file has no such region "
-                f"(its numbers run from {min(numbers)} to {max(numbers)}). "
-                "Check that both are of the same selection."
-            )
-        values = table[metric].reindex(numbers).to_numpy(dtype=np.float64)
-    elif table.index.name is None and len(table) == len(regions):
-        values = table[metric].to_numpy(dtype=np.float64)
-    elif table.index.name == "slice" or len(table) > max(r.last_slice for r in regions):
-        return _from_slices(path, table, metric, regions)
-    else:
-        raise InputError(
-            f"{path}: has {len(table)} measurements and no `slice` or `region` column, but there "
-            f"are {len(regions)} regions. Give one for each region in the regions file's order, "
-            "one for each slice of the run, or one file for each region."
+    def can_take(self, table: pd.DataFrame) -> bool:
+        return table.index.name == self.key and not any(
+            part.index.isin(table.index).any() for _, part in self.parts
         )
-    return _from_regions([path] * len(regions), values, metric, regions)
+
+    def values(
+        self, metric: str, numbers: NDArray[np.int64], host_only: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        column = pd.concat([part[metric] for _, part in self.parts])
+        values = np.array(column.reindex(numbers), dtype=np.float64)
+        # A GPU simulator or profiler has no row for work that stays on the host.
+        absent = host_only & ~np.isin(numbers, column.index)
+        skipped = absent & all(part.attrs.get("kernels_only") for _, part in self.parts)
+        kept = numbers[~skipped]
+        check_values(values[~skipped], metric, host_only[~skipped], lambda i: self._place(kept[i]))
+        values[skipped] = 0
+        return values
+
+    def _place(self, number: int) -> str:
+        paths = [path for path, part in self.parts if number in part.index]
+        paths = paths or [path for path, _ in self.parts]
+        more = f" and {len(paths) - 1} more files" if len(paths) > 1 else ""
+        return f"{paths[0]}{more}, {self.key} {number}"
+
+
+def _numbered(table: pd.DataFrame, key: str, numbers: Sequence[int]) -> pd.DataFrame:
+    return table.set_axis(pd.Index(numbers, name=key))
+
+
+def _number_rows(path: Path, table: pd.DataFrame, regions: Sequence[Region]) -> pd.DataFrame:
+    """Say what the rows of a file that gives only their order must be."""
+    numbers = [region.region for region in regions]
+    if table.index.name == "region" and len(strangers := table.index.difference(numbers)):
+        raise InputError(
+            f"{path}: measures region {strangers[0]}, but the regions file has no such region "
+            f"(its numbers run from {min(numbers)} to {max(numbers)}). "
+            "Check that both are of the same selection."
+        )
+    if table.index.name is not None:
+        return table
+    if len(table) == len(regions):
+        return _numbered(table, "region", numbers)
+    if len(table) > max(region.last_slice for region in regions):
+        return _numbered(table, "slice", range(len(table)))
+    raise InputError(
+        f"{path}: has {len(table)} measurements and no `slice` or `region` column, but there "
+        f"are {len(regions)} regions. Give one for each region in the regions file's order, "
+        "one for each slice of the run, or one file for each region."
+    )
+
+
+def _is_one_region(table: pd.DataFrame) -> bool:
+    """gem5 dumps its statistics once after the warm-up, if any, and once after the region."""
+    return table.index.name is None and len(table) <= (2 if table.attrs.get("dumps") else 1)
+
+
+def _gather_runs(
+    paths: Sequence[Path], tables: Sequence[pd.DataFrame], regions: Sequence[Region]
+) -> list[_Run]:
+    if len(paths) == len(regions) and all(map(_is_one_region, tables)):
+        tables = [
+            _numbered(table.tail(1), "region", [region.region])
+            for table, region in zip(tables, regions, strict=True)
+        ]
+    runs: list[_Run] = []
+    for path, found in zip(paths, tables, strict=True):
+        table = _number_rows(path, found, regions)
+        if run := next((run for run in runs if run.can_take(table)), None):
+            run.parts.append((path, table))
+        else:
+            runs.append(_Run(str(table.index.name), [(path, table)]))
+    return runs
+
+
+def _region_values(run: _Run, metric: str, regions: Sequence[Region]) -> NDArray[np.float64]:
+    host_only = np.array([bool(region.host_only) for region in regions])
+    if run.key == "region":
+        return run.values(metric, np.array([region.region for region in regions]), host_only)
+    # A region longer than the table lacks a row early on; do not list all its slices.
+    rows = sum(len(part) for _, part in run.parts)
+    spans = [np.arange(r.first_slice, min(r.last_slice, r.first_slice + rows) + 1) for r in regions]
+    owners = np.repeat(np.arange(len(regions)), [len(span) for span in spans])
+    numbers = np.concatenate(spans)
+    exits = [region.last_slice for region in regions if region.end_marker == EXIT]
+    values = run.values(metric, numbers, host_only[owners] | np.isin(numbers, exits))
+    return np.asarray(np.bincount(owners, values), dtype=np.float64)
 
 
 def read_region_runs(
     paths: Sequence[Path], metrics: Sequence[str], regions: Sequence[Region]
 ) -> list[NDArray[np.float64]]:
     """For each metric, an array with a row for each run and a column for each region."""
-    tables = [read_measurements(path, metrics) for path in paths]
-    if len(paths) > 1 and len(regions) > 1 and all(len(table) == 1 for table in tables):
-        if all(table.index.name is None for table in tables):
-            if len(paths) != len(regions):
-                raise InputError(
-                    f"{len(paths)} files of one measurement each were given for {len(regions)} "
-                    "regions. Give one file for each region, in the regions file's order."
-                )
-            joined = pd.concat(tables)
-            return [
-                _from_regions(paths, joined[metric].to_numpy(), metric, regions)[np.newaxis]
-                for metric in metrics
-            ]
-    return [
-        np.array([_one_run(p, t, metric, regions) for p, t in zip(paths, tables, strict=True)])
-        for metric in metrics
-    ]
+    runs = _gather_runs(paths, [read_measurements(path, metrics) for path in paths], regions)
+    return [np.array([_region_values(run, metric, regions) for run in runs]) for metric in metrics]

@@ -9,11 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phasepoint.core.alternatives import read_alternatives
-from phasepoint.core.errors import InputError
+from phasepoint.core.errors import InputError, warn
 from phasepoint.core.estimator import estimate_total, multipliers, region_totals
 from phasepoint.core.files import write_json
 from phasepoint.core.markers import read_markers
-from phasepoint.core.metrics import read_whole_run, slice_values
+from phasepoint.core.metrics import (
+    is_time,
+    read_whole_run,
+    refuse_overwrite,
+    refuse_repeats,
+    slice_values,
+)
 from phasepoint.core.regions import Region, read_regions
 from phasepoint.core.window import Window, read_window
 from phasepoint.extrapolation.scoring import Scorer
@@ -55,19 +61,20 @@ def _read_runs(
             f"the window covers slices {window.first_slice} to {window.last_slice}, "
             f"but the markers are of slices 0 to {slices - 1}."
         )
-    runs = np.zeros((len(paths), slices))
-    for path, table, run_values in zip(paths, tables, runs, strict=True):
+    runs = []
+    for path, table in zip(paths, tables, strict=True):
         if markers is not None and table.index.max() >= slices:
             raise InputError(
                 f"{path}: goes up to slice {table.index.max()}, but the markers end at slice "
                 f"{slices - 1}. Both must be of the same program and input."
             )
+        # A window longer than the table lacks a row early on; do not list all its slices.
+        numbers = window.first_slice + np.arange(min(len(window), len(table) + 1))
         # Without the vectors, any slice may be one that launches no kernel.
-        numbers = np.arange(slices)[window.rows]
-        run_values[window.rows] = slice_values(path, table, metric, numbers, np.array(True))
-        if not run_values.any():
+        runs.append(slice_values(path, table, metric, numbers, np.array(True)))
+        if not runs[-1].any():
             raise InputError(f"{path}: {metric} is 0 in every slice, so there is nothing to score.")
-    return runs, window
+    return np.pad(runs, ((0, 0), (window.first_slice, slices - 1 - window.last_slice))), window
 
 
 def _check_within(path: Path, regions: Sequence[Region], window: Window) -> None:
@@ -80,7 +87,20 @@ def _check_within(path: Path, regions: Sequence[Region], window: Window) -> None
             )
 
 
+def _warn_of_pilot(
+    args: argparse.Namespace, regions: Sequence[Region], runs: NDArray[np.float64]
+) -> None:
+    for path, values in zip(args.measurements, runs, strict=True):
+        if is_time(args.metric) and values.tolist() == [region.pilot for region in regions]:
+            warn(f"{path} is the pilot that chose these regions, so the score flatters them.")
+
+
 def run(args: argparse.Namespace) -> None:
+    refuse_repeats(args.measurements, "--measurements")
+    refuse_overwrite(
+        [args.output],
+        [args.regions, args.alternatives, args.window, args.markers, *args.measurements],
+    )
     regions = read_regions(args.regions)
     alternatives = read_alternatives(args.alternatives) if args.alternatives else []
     markers = read_markers(args.markers) if args.markers else None
@@ -92,6 +112,7 @@ def run(args: argparse.Namespace) -> None:
 
     scorer = Scorer(runs.mean(axis=0), markers)
     region_runs = region_totals(regions, runs)
+    _warn_of_pilot(args, regions, region_runs)
     totals = runs.sum(axis=1)
     score = {
         "metric": args.metric,

@@ -1,39 +1,62 @@
 """`phasepoint compare`: the selections that a report shows beside the default one."""
 
 import argparse
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from phasepoint.core.alternatives import Alternative, write_alternatives
+from phasepoint.core.metrics import refuse_overwrite
 from phasepoint.selection.baselines import select_random, select_simpoint
-from phasepoint.selection.profile import add_profile_arguments, load_profile
+from phasepoint.selection.inputs import (
+    DEFAULT_REGIONS,
+    add_input_arguments,
+    input_paths,
+    load_inputs,
+)
+from phasepoint.selection.profile import Profile
 from phasepoint.selection.sample import bare_regions
-from phasepoint.selection.stratified import select_stratified
+from phasepoint.selection.stratified import Selector
+
+COUNTS = (5, 10, 20, 50)
+SEEDS = 5
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
-    add_profile_arguments(parser)
-    parser.add_argument("--regions", type=int, default=50)
-    parser.add_argument("--seed", type=int, default=0)
+    add_input_arguments(parser)
     parser.add_argument("--output", type=Path, required=True, metavar="alternatives.csv")
 
 
+def _stratified(
+    method: str, profile: Profile, counts: list[int], seeds: Iterable[int]
+) -> Iterator[Alternative]:
+    if not len(profile.candidates):
+        return
+    selector = Selector(profile, max(counts))
+    for count in counts:
+        plan = selector.plan(count)
+        for seed in seeds:
+            yield Alternative(method, count, seed, bare_regions(selector.draw(plan, seed), profile))
+
+
 def run(args: argparse.Namespace) -> None:
-    profile = load_profile(args)
+    refuse_overwrite([args.output], input_paths(args))
+    profile, vectors = load_inputs(args, keep_vectors=True)
     blind = profile.without_pilot()
-    samples = {("simpoint", args.regions): select_simpoint(blind, args.regions, args.seed, "stock")}
-    for count in sorted({5, 10, 20, args.regions}):
-        if args.pilot:
-            samples["pilot", count] = select_stratified(profile, count, args.seed)
-        samples["vectors-only", count] = select_stratified(blind, count, args.seed)
-        samples["random", count] = select_random(blind, count, args.seed)
-    if len(profile.streams) > 1:
-        for stream in profile.run_streams:
-            alone = blind.with_streams([stream])
-            samples[f"{stream.name}-only", args.regions] = select_stratified(
-                alone, args.regions, args.seed
-            )
-    first = profile.window.first_slice
-    write_alternatives(
-        args.output,
-        [Alternative(m, n, args.seed, bare_regions(s, first)) for (m, n), s in samples.items()],
-    )
+    asked = args.regions or DEFAULT_REGIONS
+    counts = sorted({*COUNTS, asked})
+    seeds = range(args.seed, args.seed + SEEDS)
+
+    alternatives = list(_stratified("pilot", profile, counts, seeds)) if args.pilot else []
+    alternatives += _stratified("vectors-only", blind, counts, seeds)
+    names = list(dict.fromkeys(stream.name for stream in profile.streams))
+    for name in names if len(names) > 1 else []:
+        alternatives += _stratified(f"{name}-only", blind.with_streams([name]), counts, seeds)
+    for count in counts:
+        sample = select_simpoint(vectors, count, args.seed, "stock", quiet=True)
+        alternatives.append(Alternative("simpoint", count, args.seed, bare_regions(sample, blind)))
+    alternatives += [
+        Alternative("random", count, seed, bare_regions(select_random(blind, count, seed), blind))
+        for count in counts
+        for seed in seeds
+    ]
+    write_alternatives(args.output, alternatives)

@@ -1,85 +1,102 @@
 """What every method returns, and how it becomes regions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phasepoint.core.markers import call_counts
 from phasepoint.core.regions import Region
+from phasepoint.selection.intervals import fixed_interval
+from phasepoint.selection.partition import Floats, Integers
 from phasepoint.selection.profile import Profile
 
 LEFT_OUT = -1
 
 
 @dataclass(frozen=True)
+class ErrorModel:
+    """What an interval needs. `Region` explains each field; `expected` is a share of the run."""
+
+    expected: Floats
+    deviations: Floats
+    twins: Integers
+    mismatch: float
+
+
+@dataclass(frozen=True)
 class Sample:
-    """One slice for each stratum. Slices are numbered from the start of the window."""
+    """One slice for each stratum, in run order and numbered from the start of the window."""
 
-    slices: NDArray[np.int64]
-    weights: NDArray[np.float64]
-    multipliers: NDArray[np.float64]
-    strata: NDArray[np.int64]
+    slices: Integers
+    multipliers: Floats
+    strata: Integers
     """For each slice of the window, the position in `slices` of the one that stands for it."""
-    deviations: NDArray[np.float64] | None = None
-
-    def in_run_order(self) -> "Sample":
-        order = np.argsort(self.slices)
-        ranks = np.append(np.argsort(order), LEFT_OUT)
-        return Sample(
-            self.slices[order],
-            self.weights[order],
-            self.multipliers[order],
-            ranks[self.strata],
-            None if self.deviations is None else self.deviations[order],
-        )
+    errors: ErrorModel | None = None
+    weights: Floats | None = None
+    """Only from a method that defines its own."""
 
 
-def bare_regions(sample: Sample, first_slice: int) -> list[Region]:
+def _weights(sample: Sample, profile: Profile, interval: int | None) -> Floats:
+    if sample.weights is not None:
+        return sample.weights
+    # Simulators average the CPI of fixed intervals by weight, so there it must not mean time.
+    if interval is not None:
+        shares = sample.multipliers
+    elif profile.pilots is not None and profile.pilots[:, sample.slices].any():
+        shares = sample.multipliers * profile.pilots[:, sample.slices].mean(axis=0)
+    else:
+        totals = np.maximum(profile.instructions.sum(axis=1, keepdims=True), 1)
+        shares = sample.multipliers * (profile.instructions[:, sample.slices] / totals).sum(axis=0)
+    return np.asarray(shares / shares.sum())
+
+
+def bare_regions(sample: Sample, profile: Profile, interval: int | None = None) -> list[Region]:
     """Regions with only the columns that an estimate needs."""
-    return [
-        Region(number, at, at, float(sample.weights[number]), float(sample.multipliers[number]))
-        for number, at in enumerate((sample.slices + first_slice).tolist())
-    ]
+    slices = sample.slices + profile.window.first_slice
+    columns = (slices, slices, _weights(sample, profile, interval), sample.multipliers)
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return [Region(number, *row) for number, row in enumerate(rows)]
 
 
-def nominal_interval(lengths: NDArray[np.float64]) -> int | None:
-    """The length that a profiler was asked to cut slices at, if it was asked for one."""
-    whole = lengths[:-1] if len(lengths) > 1 and lengths[-1] < lengths[:-1].min() else lengths
-    mean = float(whole.mean())
-    slack = float(np.abs(whole - mean).max())
-    if mean < 1 or slack > 0.01 * mean:
-        return None
-    if slack == 0:
-        return round(mean)
-    return round(mean)
+def _error_columns(sample: Sample, profile: Profile, number: int) -> dict[str, Any]:
+    if (errors := sample.errors) is None:
+        return {}
+    columns = {
+        "expected": float(errors.expected[number]),
+        "deviation": float(errors.deviations[number]),
+        "twin": int(errors.twins[number]) if errors.twins[number] >= 0 else None,
+        "mismatch": errors.mismatch,
+    }
+    if profile.pilots is None:
+        return columns
+    return columns | {
+        "pilot": float(profile.pilots[:, sample.slices[number]].mean()),
+        "expected": float(errors.expected[number] * profile.pilots.sum(axis=1).mean()),
+    }
 
 
 def describe_regions(sample: Sample, profile: Profile) -> list[Region]:
     """Regions with all that exporters and the interval need."""
     markers = profile.run_markers
     calls = call_counts(markers or [])
-    lengths = profile.run_streams[0].instructions()
-    interval = nominal_interval(lengths)
+    lengths = np.rint(profile.streams[0].run_instructions)
+    interval = fixed_interval(lengths, markers)
     members = np.bincount(sample.strata[sample.strata != LEFT_OUT], minlength=len(sample.slices))
     regions = []
-    for bare in bare_regions(sample, profile.window.first_slice):
+    for bare in bare_regions(sample, profile, interval):
         number, at = bare.region, bare.first_slice
-        known = vars(bare) | {
+        known: dict[str, Any] = vars(bare) | {
             "metric": profile.metric,
-            "first_instruction": int(np.rint(lengths[:at]).astype(np.uint64).sum()),
-            "instructions": round(lengths[at]),
+            "first_instruction": int(lengths[:at].astype(np.uint64).sum()),
+            "instructions": int(lengths[at]),
             "interval": interval,
             "stratum_slices": int(members[number]),
-            "host_only": int(profile.host_only[at]),
+            "host_only": int(profile.run_host_only[at]),
         }
         if markers:
             known |= {"end_marker": markers[at], "end_count": calls[at]}
         if markers and at > 0:
             known |= {"start_marker": markers[at - 1], "start_count": calls[at - 1]}
-        if profile.pilots is not None:
-            known["pilot"] = float(profile.pilots[:, sample.slices[number]].mean())
-        if sample.deviations is not None:
-            known["deviation"] = float(sample.deviations[number])
-        regions.append(Region(**known))
+        regions.append(Region(**known | _error_columns(sample, profile, number)))
     return regions

@@ -1,25 +1,63 @@
-"""The default method."""
+"""The default method: a calibrated, stratified probability sample (docs/method.md)."""
 
 import numpy as np
-from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
-from phasepoint.core.projection import project
+from phasepoint.selection.draw import calibrate, describe_errors, draw_slices
+from phasepoint.selection.model import build_model
 from phasepoint.selection.profile import Profile
 from phasepoint.selection.sample import LEFT_OUT, Sample
+from phasepoint.selection.strata import Strata, Stratifier
+
+MAX_REGIONS = 500
+ERROR_PER_COST = 0.1
+"""Measuring another 1% of the run must take 0.1% off the error's standard deviation."""
+_ATOMS_PER_REGION = 4
+_LEAST_ATOMS = 600
+_BISECTIONS = 10
 
 
-def select_stratified(profile: Profile, regions: int, seed: int) -> Sample:
-    work = profile.instructions.sum(axis=0)
-    size = work if profile.pilots is None else profile.pilots.mean(axis=0)
-    kept = np.flatnonzero((work > 0) & (size > 0))
-    size = size[kept]
-    points = np.column_stack([project(profile.streams, 16, seed)[kept], np.log(size) / 2])
-    count = min(regions, len(np.unique(points, axis=0)))
-    model = KMeans(count, random_state=seed).fit(points, sample_weight=size)
-    distance = np.linalg.norm(points - model.cluster_centers_[model.labels_], axis=1)
-    members = [np.flatnonzero(model.labels_ == label) for label in range(count)]
-    chosen = np.array([rows[distance[rows].argmin()] for rows in members])
-    totals = np.bincount(model.labels_, size)
-    strata = np.full(len(work), LEFT_OUT)
-    strata[kept] = model.labels_
-    return Sample(kept[chosen], totals / totals.sum(), totals / size[chosen], strata).in_run_order()
+class Selector:
+    """Holds what does not depend on the seed, so that further selections are quick."""
+
+    def __init__(self, profile: Profile, most_regions: int) -> None:
+        atoms = max(_LEAST_ATOMS, _ATOMS_PER_REGION * min(most_regions, MAX_REGIONS))
+        self._profile = profile
+        # More threads would change the order of sums, and with it the output's last digits.
+        with threadpool_limits(1):
+            self._model = build_model(profile, atoms)
+        self._stratifier = Stratifier(self._model)
+
+    def plan(self, regions: int) -> Strata:
+        """At most `regions` strata: fewer where more would not be worth their cost."""
+        # The right price depends on the error that will result, so try a wide range of errors.
+        tries = [
+            self._stratifier.stratify(min(regions, MAX_REGIONS), 2 * ERROR_PER_COST * deviation)
+            for deviation in (0.0005, 0.0015, 0.005, 0.015, 0.05)
+        ]
+        return min(tries, key=lambda strata: strata.deviation + ERROR_PER_COST * strata.cost)
+
+    def plan_for_error(self, regions: int, target: float) -> Strata:
+        """The cheapest plan found with an `error_bound` within `target`; else the most exact."""
+        tries = []
+        low, high = 2 * np.log(target) - 5, 2 * np.log(target) + 12
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            tries.append(self._stratifier.stratify(min(regions, MAX_REGIONS), np.exp(middle)))
+            low, high = (middle, high) if tries[-1].error_bound <= target else (low, middle)
+        if good := [plan for plan in tries if plan.error_bound <= target]:
+            return min(good, key=lambda plan: plan.cost)
+        return min(tries, key=lambda plan: plan.error_bound)
+
+    def draw(self, plan: Strata, seed: int) -> Sample:
+        model, candidates = self._model, self._profile.candidates
+        strata = plan.labels[model.atoms]
+        slices = draw_slices(model, strata, seed)
+        strata = np.argsort(np.argsort(slices))[strata]
+        slices = np.sort(slices)
+        with threadpool_limits(1):
+            multipliers = calibrate(model, strata, slices)
+            errors = describe_errors(model, strata, slices, multipliers)
+        labels = np.full(len(self._profile.window), LEFT_OUT)
+        labels[candidates] = strata
+        return Sample(candidates[slices], multipliers, labels, errors)

@@ -1,0 +1,138 @@
+"""Error, speed-up and interval coverage of selection, beside SimPoint's and XPU-Point's.
+
+    python benchmarks/selection_accuracy.py FOLDER...    recorded programs
+    python benchmarks/selection_accuracy.py              the programs of synthetic_programs.py
+
+A folder holds vectors.npz or *.bb.gz, markers.txt[.gz], run*.csv[.gz], and perhaps window.json
+and pilot*.csv. Without pilot files the first run is the pilot. The other runs score.
+"""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from phasepoint.core.estimator import estimate_total, region_totals
+from phasepoint.core.markers import read_markers
+from phasepoint.core.measurements import read_measurements
+from phasepoint.core.vectors import read_streams
+from phasepoint.core.window import Window, read_window
+from phasepoint.extrapolation.scoring import Scorer
+from phasepoint.selection.baselines import select_random, select_simpoint
+from phasepoint.selection.profile import summarise, within
+from phasepoint.selection.sample import Sample, describe_regions
+from phasepoint.selection.stratified import MAX_REGIONS, Selector
+from synthetic_programs import PROGRAMS, Program
+
+SETTINGS = ("pilot-50", "vectors-50", "pilot-20", "simpoint-50", "xpupoint-20", "random-50")
+
+
+def read_program(folder: Path, metric: str | None) -> Program:
+    timings = [*sorted(folder.glob("pilot*.csv*")), *sorted(folder.glob("run*.csv*"))]
+    metric = metric or str(pd.read_csv(timings[0], nrows=0).columns[1])
+    vectors = list(folder.glob("vectors.npz")) or sorted(folder.glob("*.bb.gz"))
+    streams = [stream for path in vectors for stream in read_streams(path)]
+    markers = read_markers(next(folder.glob("markers.txt*")))
+    window = Window(0, len(markers) - 1)
+    if (folder / "window.json").exists():
+        window = read_window(folder / "window.json")
+    runs = np.array([read_measurements(path, [metric])[metric] for path in timings])
+    pilots = max(1, len(list(folder.glob("pilot*.csv*"))))
+    streams = [within(stream, window) for stream in streams]
+    return Program(streams, markers[window.rows], metric, runs[:, window.rows], pilots)
+
+
+class Trial:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.runs = program.runs[program.pilots :]
+        self.scorer = Scorer(self.runs.mean(axis=0), program.markers)
+        self.profile = replace(
+            summarise(program.streams, program.markers),
+            metric=program.metric,
+            pilots=program.runs[: program.pilots],
+        )
+
+    def run(self, setting: str, seeds: Sequence[int]) -> pd.DataFrame:
+        method, number = setting.split("-")
+        profile = self.profile if method in ("pilot", "target") else self.profile.without_pilot()
+        samples: Iterable[Sample]
+        if method == "simpoint":
+            samples = (
+                select_simpoint(self.program.streams, int(number), s, "stock", True) for s in seeds
+            )
+        elif method == "xpupoint":
+            samples = (
+                select_simpoint(self.program.streams, int(number), s, "xpupoint", True)
+                for s in seeds
+            )
+        elif method == "random":
+            samples = (select_random(profile, int(number), seed) for seed in seeds)
+        else:
+            selector = Selector(profile, MAX_REGIONS if method == "target" else int(number))
+            if method == "target":
+                plan = selector.plan_for_error(MAX_REGIONS, float(number) / 100)
+            else:
+                plan = selector.plan(int(number))
+            samples = (selector.draw(plan, seed) for seed in seeds)
+
+        truth, work = self.runs.mean(axis=0).sum(), profile.instructions
+        work = work[work.any(axis=1)]
+        rows = []
+        for sample in samples:
+            regions = describe_regions(sample, profile)
+            found = estimate_total(regions, region_totals(regions, self.runs), self.program.metric)
+            low, high = (np.nan if bound is None else bound for bound in (found.low, found.high))
+            counted = work[:, sample.slices] @ sample.multipliers / work.sum(axis=1)
+            rows.append(
+                {
+                    "regions": len(regions),
+                    **asdict(self.scorer.score(regions)),
+                    "instruction_error": 100 * np.abs(counted - 1).max(),
+                    "covered": np.nan if np.isnan(low) else 100.0 * (low <= truth <= high),
+                    "half_width": 100 * (high - found.estimate) / truth,
+                }
+            )
+        return pd.DataFrame(rows).rename(columns=lambda name: name.removesuffix("_percent"))
+
+
+def summary(trials: dict[str, Trial], setting: str, seeds: Sequence[int]) -> pd.DataFrame:
+    rows = {}
+    for name, trial in trials.items():
+        draws = trial.run(setting, seeds)
+        row = draws.mean()
+        row["error_95th"] = draws["error"].quantile(0.95)
+        row["half_width"] = draws["half_width"].median()
+        row["width_to_error"] = row["half_width"] / row["error"]
+        rows[name] = row
+    table = pd.DataFrame(rows).T
+    overall = table.mean()
+    overall["speedup"] = np.exp(np.log(table["speedup"]).mean())
+    table.loc["mean"] = overall
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folders", type=Path, nargs="*")
+    parser.add_argument("--metric", help="default: the timing files' second column")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument(
+        "--settings", nargs="+", default=SETTINGS, help="METHOD-REGIONS, or target-PERCENT"
+    )
+    args = parser.parse_args()
+    programs = {folder.name: read_program(folder, args.metric) for folder in args.folders} or {
+        name: make(np.random.default_rng(0)) for name, make in PROGRAMS.items()
+    }
+    trials = {name: Trial(program) for name, program in programs.items()}
+    for setting in args.settings:
+        print(f"\n{setting}, {args.seeds} seeds (errors in %; the mean speed-up is geometric)")
+        print(summary(trials, setting, range(args.seeds)).round(2).to_string(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
