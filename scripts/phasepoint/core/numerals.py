@@ -50,6 +50,7 @@ def plain_numbers(
     lines: Sequence[int],
     required: Collection[str],
     point_is_usual: bool,
+    other_cells: Sequence[str] = (),
 ) -> dict[str, list[str]]:
     """Respell every number for `float`. `1,234` is read as the table's other cells suggest."""
     unusual = [
@@ -62,7 +63,7 @@ def plain_numbers(
         return plain
     shown = {name: _spellings_shown(cells) for name, cells in columns.items()}
     for name in unusual:
-        spellings = shown[name] or set().union(*shown.values())
+        spellings = shown[name] or _spellings_shown(other_cells).union(*shown.values())
         if len(spellings) != 1:
             spellings = {_POINT, _COMMA}
         plain[name] = []

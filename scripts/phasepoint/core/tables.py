@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -90,7 +90,14 @@ def read_table(
     With `optional`, only the columns asked for are kept.
     """
     with open_text(path) as file:
-        head = list(islice(file, _LINES_ABOVE_HEADER))
+        return parse_table(path, file, required, optional)
+
+
+def parse_table(
+    path: Path, text: Iterator[str], required: Sequence[str], optional: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """`read_table`, for a file that is already open."""
+    head = list(islice(text, _LINES_ABOVE_HEADER))
     header_line, separator, header = _find_header(path, head, required, optional or ())
     asked = {column_key(name): name for name in (*(optional or ()), *required)}
     places = {
@@ -100,24 +107,23 @@ def read_table(
     }
     columns: dict[str, list[str]] = {name: [] for name in places}
     lines = []
-    with open_text(path) as file:
-        for offset, row in _rows(path, islice(file, header_line, None), separator):
-            first = next(filter(None, map(str.strip, row)), "#")
-            if not first[0].isdigit() and (
-                first[0] == "#" or row == header or _SUMMARY_ROW.fullmatch(first)
-            ):
-                continue
-            lines.append(header_line + offset)
-            if len(row) != len(header):
-                if any(map(str.strip, row[len(header) :])):
-                    raise InputError(
-                        f"{path}, line {lines[-1]}: has {len(row)} cells, but the header has "
-                        f"{len(header)}. Put quotes around any cell that holds {separator!r}."
-                    )
-                row += [""] * (len(header) - len(row))
-            for name, place in places.items():
-                columns[name].append(row[place].strip())
-            if len(lines) > MAX_ROWS:
-                raise InputError(f"{path}: has more than the {MAX_ROWS:,} rows that can be read.")
+    for offset, row in _rows(path, chain(head[header_line:], text), separator):
+        first = next(filter(None, map(str.strip, row)), "#")
+        if not first[0].isdigit() and (
+            first[0] == "#" or row == header or _SUMMARY_ROW.fullmatch(first)
+        ):
+            continue
+        lines.append(header_line + offset)
+        if len(row) != len(header):
+            if any(map(str.strip, row[len(header) :])):
+                raise InputError(
+                    f"{path}, line {lines[-1]}: has {len(row)} cells, but the header has "
+                    f"{len(header)}. Put quotes around any cell that holds {separator!r}."
+                )
+            row += [""] * (len(header) - len(row))
+        for name, place in places.items():
+            columns[name].append(row[place].strip())
+        if len(lines) > MAX_ROWS:
+            raise InputError(f"{path}: has more than the {MAX_ROWS:,} rows that can be read.")
     columns = plain_numbers(path, columns, lines, required, point_is_usual=separator != ";")
     return pd.DataFrame(columns, index=pd.Index(lines, name="line", dtype="int64"), dtype=object)

@@ -1,6 +1,7 @@
 """Opening a user's file, compressed or not."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,3 +34,8 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 def open_text(path: Path) -> Iterator[TextIO]:
     with open_bytes(path) as file:
         yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
+
+
+def natural_key(name: str) -> list[str | int]:
+    """Sorts `T.2.bb` before `T.10.bb`."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]

@@ -1,6 +1,6 @@
 """Measurements in CSV or TSV, with a `slice` or a `region` column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.tables import read_table
+from phasepoint.core.tables import parse_table
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 
 
-def _numbers(path: Path, cells: pd.DataFrame, column: str) -> NDArray[np.float64]:
+def numbers_in(path: Path, cells: pd.DataFrame, column: str) -> NDArray[np.float64]:
     values = np.empty(len(cells))
     for row, cell in enumerate(cells[column].tolist()):
         try:
@@ -28,7 +28,7 @@ def _numbers(path: Path, cells: pd.DataFrame, column: str) -> NDArray[np.float64
 
 
 def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
-    numbers = _numbers(path, cells, key)
+    numbers = numbers_in(path, cells, key)
     wrong = np.flatnonzero(~((numbers >= 0) & (numbers < 2**53) & (numbers == np.floor(numbers))))
     if len(wrong):
         raise InputError(
@@ -46,8 +46,8 @@ def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
     return index
 
 
-def read(path: Path, metrics: Sequence[str]) -> pd.DataFrame:
-    cells = read_table(path, metrics, optional=("slice", "region"))
+def read(path: Path, lines: Iterator[str], metrics: Sequence[str]) -> pd.DataFrame:
+    cells = parse_table(path, lines, metrics, optional=("slice", "region"))
     if cells.empty:
         raise InputError(f"{path}: has a header but no measurements.")
     key = next((name for name in ("slice", "region") if name in cells), None)
@@ -55,5 +55,5 @@ def read(path: Path, metrics: Sequence[str]) -> pd.DataFrame:
         raise InputError(
             f"{path}: has no `slice` or `region` column to say what each row measures. Add one."
         )
-    values = {metric: _numbers(path, cells, metric) for metric in metrics}
+    values = {metric: numbers_in(path, cells, metric) for metric in metrics}
     return pd.DataFrame(values, index=_index(path, cells, key)).sort_index()

@@ -19,7 +19,7 @@ MAX_LINE_BYTES = 2**30
 _CHUNK = 2**21
 _DECIMAL = re.compile(rb"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _NEAR_MISS = re.compile(r"\s*[Tt]\s*:\s*\d+\s*:")
-_NOTE_STARTS = ("# Slice ending", "M:", "S:", "GM:", "GS:")
+_NOTE_STARTS = ("# Slice ending", "M:", "S:", "GM:", "GS:", "Block id:")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Vectors:
     counts: NDArray[np.float64]
     width: int
     notes: list[tuple[int, str]]
-    """The lines that describe slices and markers, each with the number of intervals before it."""
+    """Lines on slices, markers and blocks, each with the number of intervals before it."""
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -59,6 +59,7 @@ class _Reader:
         self.huge_ids: dict[int, int] = {}
         self.notes: list[tuple[int, str]] = []
         self.last_bucket = NO_BUCKET
+        self.announced = 0
         self.near_misses: list[int] = []
 
     def malformed(self, text: bytes, at: int) -> InputError:
@@ -96,6 +97,10 @@ class _Reader:
         ):
             if kind == NOT_A_VECTOR:
                 line = text[start : text.find(b"\n", start)].decode()
+                if line.startswith("# Slice ending at kernel"):
+                    if self.announced == len(self.ends):
+                        self.ends += end.tobytes()  # the slice before had no bucket at all
+                    self.announced = len(self.ends)
                 if line.startswith(_NOTE_STARTS):
                     self.notes.append((len(self.ends) // 8 - 1, line.strip()))
                     self.last_bucket = NO_BUCKET
