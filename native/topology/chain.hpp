@@ -72,6 +72,7 @@ struct Request {
 
 template <typename Number> std::string json_list(const std::vector<Number> &numbers) {
   std::ostringstream text;
+  text.precision(5);
   for (const Number &number : numbers) text << (&number == numbers.data() ? "" : ",") << number;
   return "[" + text.str() + "]";
 }

@@ -10,7 +10,7 @@
 namespace {
 
 constexpr size_t ROOM = size_t(1) << 30, HUGE_PAGE = 2 << 20;
-constexpr int SAMPLES = 9, BATCH = 8192;
+constexpr int SAMPLES = 5, BATCH = 8192;
 constexpr uint64_t MOST_WARM_LOADS = 1 << 18;
 
 template <typename Work> double nanoseconds_of(Work work) {
@@ -38,7 +38,7 @@ void *walk(void *link, uint64_t loads) {
 // Nanoseconds per load, batch by batch: a CPU's clock is too slow to read around one load.
 std::string latency(const Request &request) {
   static char *const base = reserve();
-  const Chain chain = request.chain("", request["start"], ROOM);
+  const Chain chain = request.chain("", 0, ROOM);
   void *link = base + chain.offset(0);
   // Writing in the chain's order is itself a round of warming, which long chains make do with.
   for (uint32_t step = 1; step <= chain.links; ++step)

@@ -60,7 +60,7 @@ public:
     if (request.verb == "chase") return histogram(request);
     if (request.verb == "latency") return latency(request);
     if (request.verb == "stream") return stream_rates(request);
-    if (request.verb == "fit_shared") return fit_shared(request["bytes"]) ? "true" : "false";
+    if (request.verb == "fit_shared") return fit_shared(request["bytes"]) ? "[1]" : "[0]";
     if (request.verb == "fill_memory") return fill_memory();
     if (request.verb == "fma") return fma();
     throw std::runtime_error("no such request: " + request.verb);
@@ -137,7 +137,9 @@ private:
     Walk rival = {rival_path, 0, 0, 0};
     if (request["rival_bytes"]) {
       const Chain other = request.chain("rival_", RIVAL_START, room_);
-      rival = {rival_path, lay(rival_path, other, false), other.links * 2, 0};
+      // What an L2 rival holds does not matter, and writing it would disturb the other segments.
+      if (rival_path == L2) chase_in_company<<<1, 1024>>>(memory_, other, 0, results_);
+      else rival = {rival_path, lay(rival_path, other, false), other.links * 2, 0};
     }
     if (request["in_company"]) {
       chase_in_company<<<1, 1024>>>(memory_, chain, rounds, results_);
@@ -209,7 +211,7 @@ private:
         pieces.push_back(piece);
     cudaGetLastError();
     for (char *piece : pieces) check(cudaFree(piece));
-    return std::to_string(held);
+    return json_list(std::vector<size_t>{held});
   }
 
   std::string fma() {

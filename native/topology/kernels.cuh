@@ -3,7 +3,7 @@
 
 #include "chain.hpp"
 
-// Numbered as `Path` in scripts/phasepoint/topology/levels.py.
+// Numbered as `Route` in scripts/phasepoint/topology/levels.py.
 enum Path : uint32_t { L1, L2, READ_ONLY, TEXTURE, CONSTANT, SHARED };
 
 constexpr uint32_t CONSTANT_BYTES = 65536;
@@ -119,7 +119,7 @@ __global__ void chase(Memory memory, Walk warm, Walk rival, Walk timed, uint32_t
   memory.base = reinterpret_cast<char *>(uint64_t(tally.in_register(uint64_t(memory.base) >> 32)) << 32);
   const auto for_my_warp = [&](Walk walk) {
     const uint32_t loads = threadIdx.x == walk.warp * warpSize ? walk.loads : 0;
-    return Walk{walk.path, tally.in_register(walk.first), tally.in_register(loads)};
+    return Walk{Path(tally.in_register(walk.path)), tally.in_register(walk.first), tally.in_register(loads)};
   };
   warm = for_my_warp(warm), rival = for_my_warp(rival), timed = for_my_warp(timed);
   tally.await(walk<path>(memory, warm.first, warm.loads));
@@ -127,7 +127,6 @@ __global__ void chase(Memory memory, Walk warm, Walk rival, Walk timed, uint32_t
   if (rival.path == L1) tally.await(walk<L1>(memory, rival.first, rival.loads));
   if (rival.path == READ_ONLY) tally.await(walk<READ_ONLY>(memory, rival.first, rival.loads));
   if (rival.path == TEXTURE) tally.await(walk<TEXTURE>(memory, rival.first, rival.loads));
-  if (rival.path == CONSTANT) tally.await(walk<CONSTANT>(memory, rival.first, rival.loads));
   __syncthreads();
   tally.time<path>(memory, timed.first, timed.loads);
   tally.save(results);

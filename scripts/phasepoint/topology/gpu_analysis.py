@@ -1,0 +1,200 @@
+"""From a GPU's recorded sweeps to its hierarchy. Needs no GPU."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from phasepoint.core.hierarchy import Curve, Finding, Hierarchy, Level
+from phasepoint.topology import edges
+from phasepoint.topology.edges import Floats, Sweep
+from phasepoint.topology.levels import CACHES, L2, RIVALRIES, Cache
+from phasepoint.topology.recording import Answer, Recording
+
+_MISSES = "share of loads that miss"
+# A miss takes at least this much longer than nine hits in ten.
+_MISS_FACTOR = 1.25
+
+
+def _loads(histogram: Answer) -> Floats:
+    """Each load's cycles, from the probe's pairs of cycles and counts."""
+    return np.repeat(np.array(histogram[::2], float), np.array(histogram[1::2], int))
+
+
+def _slowest_hit(hits: Answer) -> float:
+    return _MISS_FACTOR * float(np.quantile(_loads(hits), 0.9))
+
+
+def _share_above(cycles: float) -> Callable[[Answer], float]:
+    return lambda histogram: float(np.mean(_loads(histogram) > cycles))
+
+
+def _hit_limit(recording: Recording, cache: Cache) -> float:
+    return min(_slowest_hit(hits) for _, hits in recording.sweeps[f"{cache.key}/hit"])
+
+
+def misses(recording: Recording, cache: Cache, name: str) -> Sweep:
+    return Sweep.of(recording.sweeps[name], _share_above(_hit_limit(recording, cache)))
+
+
+def l2_miss_cycles(recording: Recording) -> Sweep:
+    """The time of the loads that miss this SM's segment: it rises when the others are full too."""
+    limit = _hit_limit(recording, L2)
+    missing = [p for p in recording.sweeps["l2/size"] if _share_above(limit)(p[1]) > 0.5]
+    return Sweep.of(
+        missing, lambda answer: float(np.mean(_loads(answer), where=_loads(answer) > limit))
+    )
+
+
+def beyond_segment(recording: Recording) -> Sweep | None:
+    """`l2_miss_cycles` scaled from 0 to 1, if it has a step."""
+    sweep = l2_miss_cycles(recording)
+    if len(sweep.x) < 6:
+        return None
+    low, high = float(np.median(sweep.y[:3])), float(np.median(sweep.y[-3:]))
+    return sweep.scaled(low, high) if high > 1.1 * low else None
+
+
+class _Analysis:
+    def __init__(self, recording: Recording) -> None:
+        self.recording, self.sweeps = recording, recording.sweeps
+        self.curves: list[Curve] = []
+        operations, cycles, nanoseconds = min(
+            (a for _, a in self.sweeps["fma"]), key=lambda a: a[2]
+        )
+        self.cycle_nanoseconds = nanoseconds / cycles
+        self.facts = recording.facts | {
+            "measured_mhz": round(1000 / self.cycle_nanoseconds),
+            # A little is lost to the loop; SMs come with a multiple of 32 cores.
+            "cores_per_sm": 32 * round(operations / cycles / 32),
+        }
+
+    def plot(self, level: Level, kind: str, labels: tuple[str, str], sweep: Sweep) -> None:
+        found = level.findings.get(kind)
+        marks = {"edge": float(found.value)} if found and found.value and not found.at_least else {}
+        self.curves.append(Curve(level.key, kind, *labels, {"": sweep.points()}, marks))
+
+    def new_level(self, key: str, title: str) -> Level:
+        samples = min((answer for _, answer in self.sweeps[f"{key}/latency"]), key=sum)
+        return Level(key, title, latency=edges.summarise_latency(samples, self.cycle_nanoseconds))
+
+    def cache(self, cache: Cache) -> Level:
+        level = self.new_level(cache.key, cache.title)
+        size = "segment_size" if cache is L2 else "size"
+        sweep = misses(self.recording, cache, f"{cache.key}/size")
+        level.findings[size] = edges.find_capacity(sweep)
+        self.plot(level, size, ("chain size", _MISSES), sweep)
+        if cache is L2:
+            self.add_segments(level)
+        self.add_line_size(level, cache)
+        self.add_fetch_size(level, cache)
+        if cache is not L2:
+            self.add_copies(level, cache)
+        if cold := self.sweeps.get("main/fetch" if cache is L2 else f"{cache.key}/fetch"):
+            hits = _loads(self.recording.pooled(f"{cache.key}/hit"))
+            level.miss_penalty_cycles = round(float(_loads(max(cold)[1]).mean() - hits.mean()), 1)
+        return level
+
+    def add_fetch_size(self, level: Level, cache: Cache) -> None:
+        if f"{level.key}/fetch" not in self.sweeps:
+            level.findings["fetch_size"] = Finding(None, reason="it needs the segment's size")
+            return
+        sweep = misses(self.recording, cache, f"{level.key}/fetch")
+        level.findings["fetch_size"] = edges.find_fetch_size(sweep)
+        self.plot(level, "fetch_size", ("stride", "share of cold loads that miss"), sweep)
+
+    def add_line_size(self, level: Level, cache: Cache) -> None:
+        capacities = {}
+        for stride, name in self.recording.family(f"{cache.key}/line").items():
+            if half := misses(self.recording, cache, name).crossing(0.5):
+                capacities[stride] = half
+        level.findings["line_size"] = edges.find_line_size(capacities)
+        if capacities:
+            sweep = Sweep(np.array([*capacities], float), np.array([*capacities.values()]))
+            self.plot(level, "line_size", ("stride", "apparent capacity"), sweep)
+
+    def add_copies(self, level: Level, cache: Cache) -> None:
+        """Warp 0 warms a chain. The warps that then hit have the same cache."""
+        sweep = misses(self.recording, cache, f"{cache.key}/copies")
+        clarity = float(np.abs(2 * sweep.y - 1).min())
+        if sweep.y[0] > 0.5 or clarity < edges.LEAST_CONFIDENCE:
+            level.findings["copies"] = Finding(None, reason="warps neither clearly hit nor missed")
+        else:
+            level.findings["copies"] = Finding(round(1 / np.mean(sweep.y < 0.5)), round(clarity, 3))
+        self.plot(level, "warps", ("warp that reads after warp 0", _MISSES), sweep)
+
+    def add_segments(self, level: Level) -> None:
+        segment, level.stated_bytes = level.findings["segment_size"], self.facts["l2_bytes"]
+        whole = Finding(None, reason="no second step shows where the other segments fill up")
+        if step := beyond_segment(self.recording):
+            whole = edges.find_capacity(step)
+        elif segment.value and round(self.facts["l2_bytes"] / segment.value) == 1:
+            whole = segment
+        level.findings["size"] = whole
+        level.findings["copies"] = Finding(None, reason="it needs the sizes of L2 and a segment")
+        if whole.value and segment.value:
+            ratio = whole.value / segment.value
+            level.findings["copies"] = Finding(
+                round(ratio), round(1 - abs(ratio - round(ratio)), 3)
+            )
+        if step:
+            self.plot(
+                level, "size", ("chain size", "cycles a miss"), l2_miss_cycles(self.recording)
+            )
+
+    def add_sharing(self, levels: dict[str, Level]) -> None:
+        series: dict[str, list[tuple[float, float]]] = {}
+        for victim, rival in RIVALRIES:
+            if not (points := self.sweeps.get(f"{victim.key}/evicted_by_{rival.key}")):
+                continue
+            sweep = Sweep.of(points, _share_above(_slowest_hit(min(points)[1])))
+            shared = True if sweep.y[-1] > 0.75 else False if sweep.y[-1] < 0.25 else None
+            for one, other in ((victim, rival), (rival, victim)):
+                if one.key in levels:
+                    levels[one.key].shared_with[other.key] = shared
+            series[f"{victim.title} after {rival.title}"] = sweep.points()
+        if series:
+            self.curves.append(Curve("", "sharing", "bytes read by the rival", _MISSES, series))
+
+    def shared_memory(self) -> Level:
+        level = self.new_level("shared", "Shared memory")
+        fitting = [size for size, (fits,) in self.sweeps["shared/size"] if fits]
+        level.findings["size"] = (
+            Finding(max(fitting), 1.0) if fitting else Finding(None, reason="no launch succeeded")
+        )
+        level.stated_bytes = self.facts["shared_per_sm"]
+        return level
+
+    def main_memory(self) -> Level:
+        level = self.new_level("main", "Main memory")
+        level.stated_bytes = self.facts["memory_bytes"]
+        level.findings["size"] = Finding(None, reason="other programs hold some of the memory")
+        if "main/size" in self.sweeps:
+            level.findings["size"] = Finding(int(self.recording.pooled("main/size")[0]), 1.0)
+        self.add_fetch_size(level, L2)
+        return level
+
+    def add_bandwidth(self, levels: dict[str, Level]) -> None:
+        series = {}
+        segment = levels["l2"].value("segment_size") if "l2" in levels else None
+        for direction in ("read", "write"):
+            sweep = Sweep.of(self.sweeps[f"stream/{direction}"], lambda a: float(np.median(a)))
+            series[direction] = sweep.points()
+            if "main" in levels:
+                levels["main"].bytes_per_second[direction] = round(sweep.y[-1] * 1e9)
+            # Much smaller buffers are also served from caches in front of L2.
+            if segment and len(inside := sweep.y[(segment / 4 < sweep.x) & (sweep.x < segment)]):
+                levels["l2"].bytes_per_second[direction] = round(np.median(inside) * 1e9)
+        self.curves.append(Curve("", "bandwidth", "buffer size", "GB/s", series))
+
+
+def analyse_gpu(recording: Recording) -> Hierarchy:
+    analysis, sweeps = _Analysis(recording), recording.sweeps
+    levels = {c.key: analysis.cache(c) for c in CACHES if f"{c.key}/size" in sweeps}
+    if "shared/size" in sweeps:
+        levels["shared"] = analysis.shared_memory()
+    if "main/latency" in sweeps:
+        levels["main"] = analysis.main_memory()
+    analysis.add_sharing(levels)
+    if "stream/read" in sweeps:
+        analysis.add_bandwidth(levels)
+    return Hierarchy("gpu", analysis.facts, list(levels.values()), analysis.curves)
