@@ -21,8 +21,8 @@ def width(found):
 
 def test_the_interval_by_hand():
     # Each difference of 2 gives a variance of 2 a region; 30 regions have 20 degrees of freedom.
-    found = estimate_total(sample(30), np.array([[9.0, 11.0] * 15]), "wall_ns")
-    assert found.estimate == 30_000
+    found = estimate_total(sample(30), np.array([[999.0, 1001.0] * 15]), "wall_ns")
+    assert found.estimate == 3_000_000
     assert width(found) == pytest.approx(2.086 * 100 * (30 * 2) ** 0.5, rel=1e-3)
 
 

@@ -34,7 +34,7 @@ def write_alternatives(path: Path, alternatives: Sequence[Alternative]) -> None:
 
 def read_alternatives(path: Path) -> list[Alternative]:
     try:
-        table = pd.read_csv(path, float_precision="round_trip")
+        table = pd.read_csv(path)
         check_version(path, int(table["format_version"].max()), FORMAT_VERSION)
         return [
             Alternative(

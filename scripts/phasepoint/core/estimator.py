@@ -100,8 +100,9 @@ class _Design:
             return width
         # A sample mostly misses rare stalls, but the pilot saw every slice. Its scatter counts
         # unless the regions show that it recurs, for then the multipliers have allowed for it.
-        chance = min(1, 2 * (1 - _PERSISTENCES[best]))
-        piloted = chance * ((self.multipliers * as_piloted) ** 2 @ self.noise) / len(runs)
+        # `noise` is half of that scatter, and the most that is ever assumed.
+        chance = min(1, 2 * (1 - _PERSISTENCES[best]) / len(runs))
+        piloted = chance * ((self.multipliers * as_piloted) ** 2 @ self.noise)
         return max(width, _t95(math.inf) * math.sqrt(piloted))
 
 

@@ -12,9 +12,12 @@ ASSUMED_NOISE = 0.1
 LEAST_NOISE = 0.002
 SLICES_PER_CELL = 16
 CELL_RADIUS = 0.15
-BORROWED_SLICES = 8
+BORROWED_SLICES = 16
 """A small group's variance is pulled towards its parent's, as if by this many more members."""
 UNKNOWN_PERSISTENCE = 0.5
+"""The share of a slice's difference from its cell that is taken to recur, given one pilot."""
+VARIANCE_POWER = 1.5
+"""Variance grows as this power of the mean: 1 for independent delays, 2 for changes of speed."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,12 @@ def _cell_variances(cells: Integers, markers: Integers, means: Floats, residuals
         return (ASSUMED_NOISE * means) ** 2
     marker = np.empty(len(means), dtype=np.int64)
     marker[cells] = markers
-    scatter = sum_by(marker, _divide(squares, means))
+    scatter = sum_by(marker, _divide(squares, means ** (VARIANCE_POWER - 1)))
     mass = sum_by(marker, freedom * means)
     evidence = sum_by(marker, freedom)
     relative = evidence * _divide(scatter, mass) + BORROWED_SLICES * scatter.sum() / mass.sum()
     relative /= evidence + BORROWED_SLICES
-    borrowed = BORROWED_SLICES * relative[marker] * means**2
+    borrowed = BORROWED_SLICES * relative[marker] * means**VARIANCE_POWER
     return np.asarray((squares + borrowed) / (freedom + BORROWED_SLICES))
 
 

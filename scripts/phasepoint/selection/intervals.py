@@ -20,9 +20,9 @@ def fixed_interval(lengths: Floats, markers: Sequence[str] | None) -> int | None
     if not len(whole):
         return None
     mean = float(whole.mean())
-    slack = float(np.abs(whole - mean).max())
-    if markers is None and slack > _SLACK * mean:
+    if markers is None and np.abs(whole - mean).max() > _SLACK * mean:
         return None
+    slack = float(np.ptp(whole))
     # People ask for round numbers: take the roundest that the lengths allow.
     decimals = [round(mean, -digits) for digits in range(int(np.log10(mean)), -1, -1)]
     guesses = [*decimals[:2], 2 ** round(np.log2(mean)), *decimals[2:]]

@@ -43,6 +43,8 @@ class Model:
     """The correlation of two atoms' factors."""
     covariance: Floats
     """Of two atoms' totals, without the noise."""
+    drift: Floats
+    """What is left of a covariance when the machine changes slowly during the run."""
 
 
 def _points(profile: Profile, spare_columns: int) -> tuple[NDArray[np.float32], int]:
@@ -103,14 +105,15 @@ def build_model(profile: Profile, atom_count: int) -> Model:
 
     mass = sum_by(atoms, sizes)[:, None]
     centres = np.column_stack([sum_by(atoms, column * sizes) for column in points.T]) / mass
-    centres[:, -2] *= FACTOR_SPREAD
     by_size = np.argsort(sizes, kind="stable")
     atom_markers = np.empty(len(mass), dtype=np.int64)
     atom_markers[atoms[by_size]] = markers[by_size]
-    likeness = _likeness(centres[:, [*range(width), -2]], atom_markers)
+    likeness = _likeness(centres[:, :width], atom_markers)
     columns = [*parts.T, *(SIDE_TOTAL * side.T)]
     scaled = FACTOR_SPREAD * np.column_stack([sum_by(atoms, column) for column in columns])
     lasting = sum_by(atoms, forecast.lasting)
     covariance = likeness * (scaled @ scaled.T) + (1 + likeness) / 2 * np.outer(lasting, lasting)
     totals = np.column_stack([known, side, forecast.lasting])
-    return Model(forecast, sizes, totals, atoms, likeness, covariance)
+    when = FACTOR_SPREAD * centres[:, -2]
+    drift = np.exp(-(np.subtract.outer(when, when) ** 2))
+    return Model(forecast, sizes, totals, atoms, likeness, covariance, drift)

@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 MAX_GROUPS = 4000
+_FEW = 8
+"""An unweighted group is there to be averaged over, so a tight one this small stays whole."""
 
 
 @dataclass(order=True)
@@ -38,6 +40,8 @@ def _measure(
     # One slice stands for a weighted group, so its error grows with the square of the weight.
     urgency = float(variances.sum()) * float(mass.sum()) ** (1 if weights is None else 2)
     tight = bool(np.einsum("ij,ij->i", offsets, offsets).max() <= radius**2)
+    if tight and weights is None and len(rows) <= _FEW:
+        urgency = 0.0
     return _Group(tight, -urgency, int(rows[0]), rows, below_cut)
 
 
