@@ -44,31 +44,39 @@ def _spellings_shown(cells: Sequence[str]) -> set[re.Pattern[str]]:
     return shown
 
 
+def shows_decimal_comma(cells: Sequence[str]) -> bool:
+    return _COMMA in _spellings_shown(cells)
+
+
+def plain_number(cell: str, decimal_comma: bool) -> str:
+    """Respelled for `float`, if it is a number."""
+    return _respell(cell, _COMMA if decimal_comma else _POINT) or cell
+
+
 def plain_numbers(
     path: Path,
     columns: Mapping[str, list[str]],
     lines: Sequence[int],
     required: Collection[str],
     point_is_usual: bool,
-    other_cells: Sequence[str] = (),
 ) -> dict[str, list[str]]:
     """Respell every number for `float`. `1,234` is read as the table's other cells suggest."""
-    unusual = [
-        name
-        for name, cells in columns.items()
-        if _UNUSUAL.search(text := "\n".join(cells)) or ("." in text and not point_is_usual)
-    ]
     plain = dict(columns)
-    if not unusual:
+    texts = {name: "\n".join(cells) for name, cells in columns.items()}
+    if point_is_usual and not any(map(_UNUSUAL.search, texts.values())):
         return plain
     shown = {name: _spellings_shown(cells) for name, cells in columns.items()}
-    for name in unusual:
-        spellings = shown[name] or _spellings_shown(other_cells).union(*shown.values())
+    anywhere = set().union(*shown.values())
+    point_is_doubtful = _COMMA in anywhere or not point_is_usual
+    for name, text in texts.items():
+        if not (_UNUSUAL.search(text) or (point_is_doubtful and "." in text)):
+            continue
+        spellings = shown[name] or anywhere
         if len(spellings) != 1:
             spellings = {_POINT, _COMMA}
         plain[name] = []
         for line, cell in zip(lines, columns[name], strict=True):
-            readings = sorted({text for s in spellings if (text := _respell(cell, s))})
+            readings = sorted({number for s in spellings if (number := _respell(cell, s))})
             if len(readings) > 1 and name in required:
                 raise InputError(
                     f"{path}, line {line}: {name} is {cell}, which may mean "

@@ -1,8 +1,10 @@
 """CSV and TSV as people save them, and cells that a spreadsheet leaves alone."""
 
+import _csv
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from phasepoint.core.text import open_text
 MAX_ROWS = 20_000_000
 _SEPARATORS = ",\t;| "
 _LINES_ABOVE_HEADER = 200
+_END = "\uffff"
 _NOT_PLAIN_TEXT = re.compile(r"[=+\-@'\s]|[\d.][\d\s.,:/%eE+-]*$|(?i:true|false)$")
 _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|wholeprogram):?", re.IGNORECASE)
 
@@ -30,18 +33,30 @@ def from_cell(cell: str) -> str:
 
 def column_key(name: str) -> str:
     """`First slice` and `first_slice` are the same column."""
-    return re.sub(r"[\s_-]+", "_", name.strip().lstrip("#").strip().casefold())
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
+def _split(lines: Iterable[str], separator: str) -> "_csv.Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _rows(
+    path: Path, lines: Iterable[str], separator: str, lines_above: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number of its first line."""
+    # A quote that is never closed swallows the rest of the file, and so this line too.
+    reader = _split(chain(lines, [_END]), separator)
+    start = following = lines_above + 1
+    with suppress(csv.Error):
         for row in reader:
-            yield reader.line_num, row
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {reader.line_num}: not a table ({error}). Look for an unclosed quote."
-        ) from error
+            start, following = following, lines_above + reader.line_num + 1
+            if row == [_END]:
+                return
+            if row and row[-1].endswith(_END):
+                break
+            yield start, row
+            start = following
+    raise InputError(f"{path}, line {start}: has an unclosed quote, or is not a table.")
 
 
 def _find_header(
@@ -55,7 +70,7 @@ def _find_header(
         for number, line in enumerate(head, 1)
         if line.strip()
         for separator in _SEPARATORS
-        for _, row in _rows(path, [line.strip("\n")[:100_000]], separator)
+        for row in _split([line.lstrip("# ").rstrip("\n")[:100_000]], separator)
     ]
     if not candidates:
         raise InputError(f"{path}: is empty. Expected a table with {', '.join(required)}.")
@@ -107,17 +122,17 @@ def parse_table(
     }
     columns: dict[str, list[str]] = {name: [] for name in places}
     lines = []
-    for offset, row in _rows(path, chain(head[header_line:], text), separator):
+    for line, row in _rows(path, chain(head[header_line:], text), separator, header_line):
         first = next(filter(None, map(str.strip, row)), "#")
         if not first[0].isdigit() and (
             first[0] == "#" or row == header or _SUMMARY_ROW.fullmatch(first)
         ):
             continue
-        lines.append(header_line + offset)
+        lines.append(line)
         if len(row) != len(header):
             if any(map(str.strip, row[len(header) :])):
                 raise InputError(
-                    f"{path}, line {lines[-1]}: has {len(row)} cells, but the header has "
+                    f"{path}, line {line}: has {len(row)} cells, but the header has "
                     f"{len(header)}. Put quotes around any cell that holds {separator!r}."
                 )
             row += [""] * (len(header) - len(row))

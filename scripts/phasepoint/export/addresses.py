@@ -53,9 +53,8 @@ class Boundaries:
     def instructions(self, first: int, end: int) -> int | None:
         if self.vectors is None:
             return None
-        return round(
-            self.vectors.counts[self.vectors.starts[first] : self.vectors.starts[end]].sum()
-        )
+        starts = self.vectors.starts
+        return round(float(self.vectors.counts[starts[first] : starts[end]].sum()))
 
     def passes(self, first: int, end: int) -> int:
         """How often the instruction at boundary `end` runs after boundary `first`, up to there."""

@@ -85,11 +85,3 @@ def spans(regions: Sequence[Region], args: argparse.Namespace) -> list[Span]:
                 "with `phasepoint select`, or give the slices' length in --interval."
             )
     return found
-
-
-def instruction_weights(regions: Sequence[Region]) -> list[float]:
-    """Consumers average CPI by weight, so a weight that is a share of the time would mislead."""
-    if not any(region.metric for region in regions):
-        return [region.weight for region in regions]
-    shares = [r.multiplier * (r.instructions or r.last_slice - r.first_slice + 1) for r in regions]
-    return [share / (sum(shares) or 1) for share in shares]

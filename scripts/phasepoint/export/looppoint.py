@@ -9,7 +9,6 @@ from typing import Any
 from phasepoint.core.errors import InputError, warn
 from phasepoint.core.regions import Region
 from phasepoint.export.addresses import NO_IMAGE, Boundaries, Point, add_sources, find_boundaries
-from phasepoint.export.instructions import instruction_weights
 from phasepoint.export.options import count
 
 DEFAULT_WARMUP_SLICES = 0
@@ -76,12 +75,12 @@ def _stretch(boundaries: Boundaries, first: int, end: int, length: int | None) -
 def _csv(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str:
     rows, warmups = [], []
     last_id = max(region.region for region in regions) + 1
-    for region, weight in zip(regions, instruction_weights(regions), strict=True):
+    for region in regions:
         first, number = region.first_slice, region.region + 1
         stretch = _stretch(boundaries, first, region.last_slice + 1, region.instructions)
         rows.append(
             f"cluster {region.region} from slice {first},global,{number},{stretch},"
-            f"{weight:.5f},{region.multiplier:.3f},simulation\n"
+            f"{region.weight:.5f},{region.multiplier:.3f},simulation\n"
         )
         if (start := _warmup_start(boundaries, first, warmup)) < first:
             warmups.append(

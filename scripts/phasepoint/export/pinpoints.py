@@ -28,9 +28,8 @@ def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     own_profile = any(INTERVAL in (r.start_marker, r.end_marker) for r in regions)
     thread = args.thread or ("global" if own_profile else "0")
     spans = instructions.spans(regions, args)
-    weights = instructions.instruction_weights(regions)
     return _HEADER + "".join(
         f"cluster {region.region} from slice {region.first_slice},{thread},{region.region + 1},"
-        f"{before and before + 1},{before + length},{weight:.5f}\n"
-        for region, (before, length), weight in zip(regions, spans, weights, strict=True)
+        f"{before and before + 1},{before + length},{region.weight:.5f}\n"
+        for region, (before, length) in zip(regions, spans, strict=True)
     )

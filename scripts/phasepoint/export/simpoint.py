@@ -76,8 +76,7 @@ def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
         _check_checkpoints(args.checkpoints, regions)
 
     if weights:
-        shares = zip(instructions.instruction_weights(regions), regions, strict=True)
-        write_text(weights, "".join(f"{share:g} {region.region}\n" for share, region in shares))
+        write_text(weights, "".join(f"{region.weight:g} {region.region}\n" for region in regions))
     else:
         warn("only the simulation points are written. Add --weights FILE for their weights.")
     if interval:

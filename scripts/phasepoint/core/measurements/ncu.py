@@ -10,7 +10,7 @@ import pandas as pd
 from phasepoint.core.errors import InputError
 from phasepoint.core.measurements.statistics import find_statistic
 from phasepoint.core.measurements.table import numbers_in
-from phasepoint.core.numerals import plain_numbers
+from phasepoint.core.numerals import plain_number, shows_decimal_comma
 
 _HEADER = re.compile(r'^"?ID"?([,;\t]).*\b(Kernel|Metric) Name\b', re.MULTILINE)
 SIGNATURE = re.compile(f"{_HEADER.pattern}|^==(PROF|ERROR|WARNING)==", re.MULTILINE)
@@ -80,15 +80,15 @@ def read(path: Path, lines: Iterator[str], metrics: Sequence[str]) -> pd.DataFra
             "same program and input as the profile."
         )
     found = pd.DataFrame(kept, columns=["line", "launch", "name", "unit", "value"])
+    # Numbers follow the locale of the machine that ran ncu.
+    decimal_comma = shows_decimal_comma([*names.values(), *found["value"]])
     values = pd.DataFrame(index=pd.RangeIndex(launches))
     for metric in metrics:
         aliases = [name for name in _DURATIONS if name in names and metric == "gpu_ns"]
         name = aliases[0] if aliases else find_statistic(path, metric, names)
         rows = found[found["name"] == name]
-        # Digits are grouped by the locale. The last launch's other values show which way.
-        cells = {name: rows["value"].str.strip().tolist()}
-        cells = plain_numbers(path, cells, rows["line"].tolist(), [name], True, [*names.values()])
-        numbers = numbers_in(path, pd.DataFrame(cells, index=rows["line"]), name)
+        cells = [plain_number(value.strip(), decimal_comma) for value in rows["value"]]
+        numbers = numbers_in(path, pd.DataFrame({name: cells}, index=rows["line"]), name)
         scaled = pd.Series(numbers * rows["unit"].map(_scale).to_numpy(), index=rows["launch"])
         if (scaled.groupby(level=0).nunique() > 1).any():
             raise InputError(

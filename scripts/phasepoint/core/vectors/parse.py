@@ -18,6 +18,7 @@ MAX_PAIRS = 2**31 - 1
 MAX_LINE_BYTES = 2**30
 _CHUNK = 2**21
 _DECIMAL = re.compile(rb"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NEMU_DETAIL = re.compile(rb"T(?::\w+){4}(?: +(?::\w+){4})++ *|T(?::\w{4,}){2}(?::\d+){2} *")
 _NEAR_MISS = re.compile(r"\s*[Tt]\s*:\s*\d+\s*:")
 _NOTE_STARTS = ("# Slice ending", "M:", "S:", "GM:", "GS:", "Block id:")
 
@@ -65,18 +66,21 @@ class _Reader:
     def malformed(self, text: bytes, at: int) -> InputError:
         line = self.lines_read + text.count(b"\n", 0, at) + 1
         start, end = text.rfind(b"\n", 0, at) + 1, text.find(b"\n", at)
-        place = f"{self.path}, line {line}"
-        if re.match(rb"T(:\w+){4}\s", text[start : start + 100]):
-            return InputError(
-                f"{place}: has entries like :pc:pc:id:count, from a NEMU build with detailed "
-                "profiling. Profile again with a build that writes :id:count."
-            )
         start = max(start, text.rfind(b" ", start, at) + 1, at - 40)
         found = text[start : min(end, at + 40)].decode(errors="replace")
         return InputError(
-            f"{place}: expected :id:count, with a whole id and a count of 0 or more, but found "
-            f"{found!r}. The file is cut short or damaged; mend that line or profile again."
+            f"{self.path}, line {line}: expected :id:count, with a whole id and a count of 0 or "
+            f"more, but found {found!r}. Mend that line, or profile again."
         )
+
+    def refuse_nemu_detail(self, text: bytes) -> None:
+        """Its entries would pass for two pairs with no blank between them."""
+        if (first := re.search(rb"(?m)^T.*", text)) and _NEMU_DETAIL.fullmatch(first[0]):
+            line = self.lines_read + text.count(b"\n", 0, first.start()) + 1
+            raise InputError(
+                f"{self.path}, line {line}: has entries like :pc:pc:id:count, from a NEMU build "
+                "with detailed profiling. Profile again with a build that writes :id:count."
+            )
 
     def encode(self, ids: NDArray[np.uint64]) -> NDArray[np.int32]:
         """Small ids stand for themselves. Huge ones are numbered on from there as they appear."""
@@ -114,6 +118,8 @@ class _Reader:
 
     def add_chunk(self, chunk: bytes) -> None:
         text = chunk if chunk.endswith(b"\n") else chunk + b"\n"
+        if not self.counts:
+            self.refuse_nemu_detail(text)
         room = len(text) // 4 + 1
         lines = np.empty((text.count(b"\n"), 3), dtype=np.int64)
         ids, counts = np.empty(room, dtype=np.uint64), np.empty(room)
