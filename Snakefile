@@ -29,6 +29,7 @@ include: "rules/profile.smk"
 include: "rules/timing.smk"
 include: "rules/selection.smk"
 include: "rules/extrapolation.smk"
+include: "rules/ncu.smk"
 
 
 onstart:

@@ -17,6 +17,11 @@ timing:
   # How many of those are paired with a bare run, to measure the timer's overhead.
   baselines: 3
 
+# What results/NAME/ncu-cold/estimates.csv extrapolates, by Nsight Compute's names.
+ncu:
+  metrics: [gpu__time_duration.sum, gpc__cycles_elapsed.max, dram__bytes.sum, smsp__inst_executed.sum]
+  clock_control: none
+
 # Installed tools and compiled profilers. Several folders of results can share one.
 tools_dir: .phasepoint
 

@@ -72,3 +72,30 @@ workloads:
       results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
       -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
       -nb gpu -update cpu -pme gpu -pmefft gpu -bonded gpu
+
+  # These need PyTorch with CUDA in the `python3` on the PATH. Python is too heavy for Valgrind.
+  pytorch-train: &pytorch
+    description: PyTorch, 80 training steps of a four-layer transformer.
+    command: python3 results/_inputs/pytorch/transformer.py train 80
+    inputs: [results/_inputs/pytorch/transformer.py, results/_inputs/pytorch/phasepoint.py]
+    threads: 4
+    markers: cuda
+    cpu_profiler: none
+    reported_time: 'main loop: (\S+) s'
+
+  pytorch-infer:
+    <<: *pytorch
+    description: PyTorch, 400 batches of varying size and length through a four-layer transformer.
+    command: python3 results/_inputs/pytorch/transformer.py infer 400
+
+  graph: &graph
+    description: 1,000 breadth-first searches of a power-law graph with a million edges, in CUDA.
+    command: results/_inputs/graph/bfs 1000
+    threads: 1
+    markers: cuda
+    reported_time: 'main loop: (\S+) s'
+
+  graph-short:
+    <<: *graph
+    description: 200 of the graph workload's searches; few enough for Nsight Compute to see them all.
+    command: results/_inputs/graph/bfs 200

@@ -29,5 +29,41 @@ rule gromacs_input:
         {PYTHON:q} {input.script:q} \
             --gromacs {input.gromacs:q} \
             --box {params.box_nm} \
-            --output {params.folder:q} 2>&1 | tee {log:q} >&2
+            --output {params.folder:q} 2>&1 | tee {log:q}
+        """
+
+
+rule pytorch_input:
+    """Put the model beside a copy of the marks, which PyTorch's Python may not have installed."""
+    input:
+        model=BENCHMARKS / "pytorch/transformer.py",
+        marks=PACKAGE / "marking.py",
+    output:
+        model="results/_inputs/pytorch/transformer.py",
+        marks="results/_inputs/pytorch/phasepoint.py",
+    log:
+        "results/_inputs/logs/pytorch.log",
+    localrule: True
+    shell:
+        "(cp {input.model:q} {output.model:q} && cp {input.marks:q} {output.marks:q}) 2> {log:q}"
+
+
+rule graph_input:
+    """Compile the breadth-first search."""
+    input:
+        source=BENCHMARKS / "graph/bfs.cu",
+        header=NATIVE / "include/phasepoint.h",
+        tools=[tool_receipt("nvcc"), tool_receipt("compiler")],
+    output:
+        program="results/_inputs/graph/bfs",
+    log:
+        "results/_inputs/logs/graph.log",
+    params:
+        include=subpath(input.header, parent=True),
+        nvcc=tool_program("nvcc", "bin/nvcc"),
+        host=tool_program("compiler", "bin/g++"),
+    shell:
+        r"""
+        {params.nvcc:q} -ccbin {params.host:q} -O2 -arch=all-major -I {params.include:q} \
+            {input.source:q} -ldl -o {output.program:q} 2> {log:q}
         """

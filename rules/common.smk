@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.shipped import ENVIRONMENTS, NATIVE, ROOT
+from phasepoint.core.shipped import ENVIRONMENTS, NATIVE, PACKAGE, ROOT
 from phasepoint.core.survey import read_survey
+from phasepoint.core.toolchain import read_tool
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.plan import Plan, declared_markers
 from phasepoint.pipeline.settings import check_config
@@ -46,6 +47,11 @@ def tool_receipt(name):
     return f"{TOOLS_DIR}/tools/{name}.json"
 
 
+def tool_program(name, pattern):
+    """A param for the path of a tool's program. Taking `input` defers it until that is installed."""
+    return lambda wildcards, input: str(read_tool(Path(tool_receipt(name))).find(pattern))
+
+
 def files_in(*folders):
     return sorted(str(path) for folder in folders for path in folder.rglob("*") if path.is_file())
 
@@ -80,3 +86,7 @@ def from_plan(choose):
 
 def timing_files(wildcards, runs, suffix=".csv"):
     return [f"results/{wildcards.workload}/timing/{run}{suffix}" for run in runs]
+
+
+# Rules take it as a resource, because a change to a param would repeat the run.
+timeout_s = from_settings(lambda settings: max(1, round(settings.timeout)))

@@ -22,5 +22,5 @@ rule install_tool:
         r"""
         {PYTHON:q} -m phasepoint install {params.existing:q} \
             --environment {input.environment:q} \
-            --output {output.receipt:q} 2>&1 | tee {log:q} >&2
+            --output {output.receipt:q} 2>&1 | tee {log:q}
         """

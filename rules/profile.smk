@@ -2,9 +2,6 @@
 
 from phasepoint.pipeline.plan import survey_backends, window_flags
 
-# A resource, because a change to a param would repeat the run.
-timeout_s = from_settings(lambda settings: max(1, round(settings.timeout)))
-
 
 rule declare:
     """Pin down the command, its environment and its inputs."""
@@ -44,7 +41,7 @@ checkpoint survey:
             --backends {input.backends:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
-            --output {output.survey:q} 2>&1 | tee {log.step:q} >&2
+            --output {output.survey:q} 2>&1 | tee {log.step:q}
         """
 
 
@@ -71,7 +68,7 @@ rule profile:
             --backends {input.backends:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
-            --output {output.traces:q} 2>&1 | tee {log.step:q} >&2
+            --output {output.traces:q} 2>&1 | tee {log.step:q}
         """
 
 

@@ -39,7 +39,7 @@ rule select:
             --markers {input.markers:q} \
             --window {input.window:q} \
             --phases {output.phases:q} \
-            --output {output.regions:q} 2>&1 | tee {log:q} >&2
+            --output {output.regions:q} 2>&1 | tee {log:q}
         """
 
 

@@ -28,7 +28,7 @@ rule time:
             --steady {input.steady:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
-            --output {output.traces:q} 2>&1 | tee {log.step:q} >&2
+            --output {output.traces:q} 2>&1 | tee {log.step:q}
         """
 
 

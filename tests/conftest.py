@@ -1,8 +1,17 @@
+import functools
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import yaml
+from phasepoint.core.blocks import read_blocks
+from phasepoint.core.markers import read_markers
+from phasepoint.core.streams import read_npz
+from phasepoint.core.toolchain import read_tool
+from phasepoint.core.workload import Workload, write_workload
 
 ROOT = Path(__file__).parent.parent
 
@@ -36,3 +45,128 @@ def phasepoint():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tools_config(tmp_path_factory):
+    """A config file that shares the checkout's tools, so that tests install and compile them once.
+
+    On a machine without network, PHASEPOINT_TEST_CONFIG names a config with `tools`.
+    """
+    config = {"tools_dir": str(ROOT / ".phasepoint")}
+    if own := os.environ.get("PHASEPOINT_TEST_CONFIG"):
+        config |= yaml.safe_load(Path(own).read_text())
+    path = tmp_path_factory.mktemp("config") / "tools.yaml"
+    path.write_text(yaml.safe_dump(config))
+    return path
+
+
+@pytest.fixture(scope="session")
+def snakemake(tools_config):
+    """Build targets in `folder`, with `config` over the defaults."""
+
+    def run(folder, *words, config=None, status=0, wait=True, **options):
+        own = folder / "own.yaml"
+        own.write_text(yaml.safe_dump(config or {}))
+        command = [sys.executable, "-m", "snakemake", *map(str, words), "-s", ROOT / "Snakefile"]
+        command += ["--configfile", tools_config, own]
+        if not wait:
+            return subprocess.Popen(command, cwd=folder, **options)
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def built(snakemake, tools_config, tmp_path_factory):
+    """The paths of things in the tools' folder, such as native/valgrind, built if need be."""
+    tools_dir = Path(yaml.safe_load(tools_config.read_text())["tools_dir"])
+    ready = set()
+
+    def build(*names):
+        if missing := set(names) - ready:
+            snakemake(tmp_path_factory.mktemp("build"), *(tools_dir / name for name in missing))
+            ready.update(missing)
+        return [tools_dir / name for name in names]
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def compile_program(built, tmp_path_factory):
+    """Compile a C file of tests/programs/ with the pipeline's own compiler."""
+
+    @functools.cache
+    def compile_(source, *flags, output=None):
+        gcc = read_tool(*built("tools/compiler.json")).find("bin/gcc")
+        program = tmp_path_factory.mktemp("program") / (output or Path(source).stem)
+        words = [
+            gcc,
+            "-O2",
+            "-pthread",
+            f"-I{ROOT}/native/include",
+            ROOT / "tests/programs" / source,
+        ]
+        subprocess.run([*words, "-o", program, *flags, "-ldl", "-lm"], check=True)
+        return program
+
+    return compile_
+
+
+@pytest.fixture
+def stages(phasepoint, built, tmp_path):
+    """The recording stages by hand, which is far quicker than through Snakemake."""
+
+    class Stages:
+        folder = tmp_path
+
+        def record(self, step, command, backends, *flags, output=None, env=None, **options):
+            variables = {"OMP_NUM_THREADS": "2", **(env or {})}
+            workload = Workload([str(word) for word in command], [], variables, str(tmp_path), {})
+            write_workload(tmp_path / "workload.json", workload)
+            if step == "time":
+                flags += ("--steady", *built("machine/steady"))
+            return phasepoint(
+                step,
+                *("--workload", tmp_path / "workload.json", "--program-log", tmp_path / "log"),
+                *("--backends", *built(*(f"native/{name}" for name in backends))),
+                *("--output", tmp_path / (output or step), *flags),
+                **options,
+            )
+
+        def profile(self, command, backends, *flags, **options):
+            """Returns the markers, and a table with a row for each block in each slice."""
+            self.record("profile", command, backends, *flags, **options)
+            self.said = phasepoint(
+                "aggregate", "--profile", tmp_path / "profile", "--output", tmp_path
+            ).stderr
+            return read_profile(tmp_path)
+
+        def time(self, command, backends, *flags, status=0, **options):
+            """Returns the slices' times, or what `match` said if it is to fail."""
+            self.record("time", command, backends, *flags, **options)
+            done = phasepoint(
+                *("match", "--timing", tmp_path / "time", "--markers", tmp_path / "markers.txt"),
+                *("--output", tmp_path / "times.csv"),
+                status=status,
+            )
+            return done.stderr if status else pd.read_csv(tmp_path / "times.csv")
+
+    return Stages()
+
+
+def read_profile(folder):
+    blocks = read_blocks(folder / "blocks.csv.gz")
+    tables = []
+    for stream in read_npz(folder / "vectors.npz"):
+        entries = stream.counts.tocoo()
+        table = pd.DataFrame({"slice": entries.row, "column": entries.col, "count": entries.data})
+        tables.append(table.merge(blocks[blocks["stream"] == stream.name], on="column"))
+    return read_markers(folder / "markers.txt"), pd.concat(tables, ignore_index=True)
+
+
+@pytest.fixture(scope="session")
+def load_profile():
+    return read_profile

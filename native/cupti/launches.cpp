@@ -5,11 +5,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <mutex>
-#include <string>
 #include <unordered_map>
-#include <vector>
 
+#include "../common/cuda_graphs.h"
 #include "../markers/markers.h"
 
 #define ID(function) CUPTI_DRIVER_TRACE_CBID_##function
@@ -79,35 +77,8 @@ const auto &HOOKS = *new std::unordered_map<CUpti_CallbackId, Hook>{
 
 LaunchListener *listener;
 pid_t listening_process;
-std::mutex graphs_mutex;
-// Graphs have no names, so they are numbered in the order in which the program makes them.
-// The name is empty for one that only copies or fills memory.
-auto &graph_names = *new std::unordered_map<CUgraphExec, std::string>;
+GraphNames &graph_names = *new GraphNames;
 bool ever_captured;
-
-bool holds_kernel(CUgraph graph) {
-    size_t count = 0;
-    cuGraphGetNodes(graph, nullptr, &count);
-    std::vector<CUgraphNode> nodes(count);
-    if (count) cuGraphGetNodes(graph, nodes.data(), &count);
-    for (CUgraphNode node : nodes) {
-        CUgraphNodeType type;
-        CUgraph child;
-        cuGraphNodeGetType(node, &type);
-        if (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_CONDITIONAL) return true;
-        if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-            cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS && holds_kernel(child))
-            return true;
-    }
-    return false;
-}
-
-void name_graph(const InstantiateArguments &arguments) {
-    static unsigned made;
-    bool launches = holds_kernel(arguments.graph);
-    std::lock_guard lock(graphs_mutex);
-    graph_names[*arguments.instance] = launches ? "graph:" + std::to_string(++made) : "";
-}
 
 bool is_capturing(CUstream stream, const Hook &hook) {
     if (!ever_captured) return false;  // spares the timer a driver call
@@ -122,8 +93,7 @@ bool describe(const Hook &hook, const CUpti_CallbackData &call, Launch &launch) 
     CUstream stream;
     if (hook.role == GRAPH) {
         auto &arguments = *static_cast<const GraphArguments *>(call.functionParams);
-        std::lock_guard lock(graphs_mutex);
-        launch.name = graph_names.try_emplace(arguments.graph, "graph:0").first->second.c_str();
+        launch.name = graph_names.of(arguments.graph);
         stream = arguments.stream;
     } else if (hook.role == EX) {
         auto &arguments = *static_cast<const ExArguments *>(call.functionParams);
@@ -169,7 +139,10 @@ void CUPTIAPI on_event(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
     bool succeeded = !entering && *static_cast<CUresult *>(call.functionReturnValue) == CUDA_SUCCESS;
     switch (hook.role) {
     case INSTANTIATE:
-        if (succeeded) name_graph(*static_cast<const InstantiateArguments *>(call.functionParams));
+        if (succeeded) {
+            auto &arguments = *static_cast<const InstantiateArguments *>(call.functionParams);
+            graph_names.add(*arguments.instance, arguments.graph);
+        }
         break;
     case BEGIN_CAPTURE:
         ever_captured = true;

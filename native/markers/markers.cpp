@@ -30,7 +30,8 @@ struct Header {
     uint32_t version;
     int32_t rank;
     uint32_t announced_name;
-    uint32_t unused[3];
+    int32_t pid;
+    uint32_t unused[2];
 };
 
 struct Stamp {
@@ -99,7 +100,7 @@ struct Process {
         grow();
         header = reinterpret_cast<Header *>(next++);
         int32_t rank = number_from({"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"});
-        *header = {{'P', 'P', 'M', 'A', 'R', 'K', 'S', 0}, 1, rank, 0, {}};
+        *header = {{'P', 'P', 'M', 'A', 'R', 'K', 'S', 0}, 1, rank, 0, pid, {}};
         stamp(SOURCE_PROCESS, "START", 0);
     }
 

@@ -5,8 +5,8 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <string>
-#include <unordered_map>
 #include <utility>
 
 #include "../markers/markers.h"
@@ -28,23 +28,28 @@ void *find_in_runtime(const char *symbol, const Dl_info &caller) {
     return found;
 }
 
-// A region is known by its body, the function that the compiler outlined.
-const Region &region_of(void *body, const char *entry_point) {
-    // Not destroyed with the thread, since exit handlers may run regions too.
-    thread_local auto *regions = new std::unordered_map<void *, Region>;
-    auto found = regions->find(body);
-    if (found != regions->end()) return found->second;
+Dl_info module_of(void *address) {
+    Dl_info module{"jit", address, nullptr, nullptr};
+    dladdr(address, &module);
+    return module;
+}
 
-    Dl_info module{"jit", body, nullptr, nullptr};
-    dladdr(body, &module);
-    const char *slash = strrchr(module.dli_fname, '/');
-    char offset[32];
-    snprintf(offset, sizeof offset, "+0x%tx", (char *)body - (char *)module.dli_fbase);
-    return (*regions)[body] = {
-               std::string(slash ? slash + 1 : module.dli_fname) + offset,
-               find_in_runtime(entry_point, module),
-               reinterpret_cast<int (*)()>(find_in_runtime("omp_get_level", module)),
-           };
+// A region is named by the address that it returns to. That instruction runs once, on one thread,
+// just where the slice ends, so a simulator can find the same point by counting it.
+const Region &region_of(void *body, void *return_address, const char *entry_point) {
+    // Not destroyed with the thread, since exit handlers may run regions too.
+    thread_local auto *regions = new std::map<std::pair<void *, void *>, Region>;
+    auto [found, is_new] = regions->try_emplace({body, return_address});
+    if (is_new) {
+        Dl_info caller = module_of(return_address), owner = module_of(body);
+        const char *slash = strrchr(caller.dli_fname, '/');
+        char offset[32];
+        snprintf(offset, sizeof offset, "+0x%tx", (char *)return_address - (char *)caller.dli_fbase);
+        found->second = {std::string(slash ? slash + 1 : caller.dli_fname) + offset,
+                         find_in_runtime(entry_point, owner),
+                         reinterpret_cast<int (*)()>(find_in_runtime("omp_get_level", owner))};
+    }
+    return found->second;
 }
 
 void end_region(const Region &region) {
@@ -66,7 +71,7 @@ void call_llvm(void *enter, void *location, int count, void *body, void **shared
 #define WRAP_GNU(entry_point)                                                                     \
     PHASEPOINT_EXPORT long entry_point(void *body, long a, long b, long c, long d, long e, long f, \
                                        long g) {                                                  \
-        const Region &region = region_of(body, #entry_point);                                     \
+        const Region &region = region_of(body, __builtin_return_address(0), #entry_point);        \
         long result = reinterpret_cast<decltype(&entry_point)>(region.enter)(body, a, b, c, d, e, \
                                                                              f, g);               \
         end_region(region);                                                                       \
@@ -86,7 +91,7 @@ WRAP_GNU(GOMP_parallel_loop_nonmonotonic_runtime)
 WRAP_GNU(GOMP_parallel_loop_maybe_nonmonotonic_runtime)
 
 PHASEPOINT_EXPORT void __kmpc_fork_call(void *location, int count, void *body, ...) {
-    const Region &region = region_of(body, "__kmpc_fork_call");
+    const Region &region = region_of(body, __builtin_return_address(0), "__kmpc_fork_call");
     if (size_t(count) > MOST_SHARED_VARIABLES)
         phasepoint_fail("the OpenMP region %s shares %d variables; the limit is %zu",
                         region.name.c_str(), count, MOST_SHARED_VARIABLES);

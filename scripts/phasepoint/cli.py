@@ -28,7 +28,13 @@ def build_parser(wanted: str | None) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    args = build_parser(words[0] if words else None).parse_args(words)
+    wanted = words[0] if words else None
+    given = argparse.Namespace()
+    # argparse can't take options between one positional and a list of them.
+    if "--" in words and (command := find_commands().get(words[0])) and command.wraps:
+        split = words.index("--")
+        words, given.command = words[:split], words[split + 1 :]
+    args = build_parser(wanted).parse_args(words, given)
     try:
         return int(args.run_command(args) or 0)
     except InputError as error:

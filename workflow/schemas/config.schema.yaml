@@ -7,6 +7,12 @@ properties:
     additionalProperties: {$ref: "#/$defs/workload"}
   select: {$ref: "#/$defs/select"}
   timing: {$ref: "#/$defs/timing"}
+  ncu:
+    type: object
+    additionalProperties: false
+    properties:
+      metrics: {type: array, minItems: 1, items: {type: string, pattern: '^[\w.]+$'}}
+      clock_control: {enum: [none, base]}
   tools_dir: {type: string, minLength: 1}
   tools:
     type: object
@@ -58,7 +64,7 @@ $defs:
         type: integer
         minimum: 1000
       cpu_profiler: {enum: [valgrind, none]}
-      gpu_profiler: {enum: [cupti]}
+      gpu_profiler: {enum: [cupti, nvbit]}
       window:
         description: Give auto, all, or a mapping with begin, end or nvtx.
         type: [string, object]

@@ -55,22 +55,20 @@ def build_timeline(processes: Sequence[Process], place: str) -> Timeline:
             own = np.searchsorted(stamps["wall_ns"][order], process.stamps["wall_ns"] + shift)
         slices_of[process.token] = np.append(own, len(markers))
 
-    end = _end(processes, leaders, int(stamps["wall_ns"].max()), place)
+    exits = {process.token: _exit_of(process, processes, place) for process in marked}
+    end = max((exits[process.token] for process in leaders), key=lambda stamp: stamp["wall_ns"][0])
     return Timeline(
         [*markers, EXIT], np.concatenate([start, stamps[order], end]), leaders, slices_of
     )
 
 
-def _end(
-    processes: Sequence[Process], leaders: Sequence[Process], last_marker_ns: int, place: str
-) -> Records:
-    """The last leader's exit; if it went on to exec, the exit of what it became."""
-    rank = leaders[0].rank
-    for candidates in (leaders, [process for process in processes if process.rank == rank]):
-        exits = np.concatenate([process.exit for process in candidates])
-        if len(exits) and exits["wall_ns"].max() >= last_marker_ns:
-            return exits[[exits["wall_ns"].argmax()]]
+def _exit_of(process: Process, processes: Sequence[Process], place: str) -> Records:
+    """Its own exit or, after an exec, that of what it became."""
+    for later in sorted(processes, key=lambda other: int(other.start["wall_ns"][0])):
+        same = (later.pid, later.rank) == (process.pid, process.rank)
+        if same and len(later.exit) and later.exit["wall_ns"][0] >= process.stamps["wall_ns"][-1]:
+            return later.exit
     raise InputError(
-        f"{place}: the marks stop before the program's exit, so it was killed or the trace is "
-        "cut short. Run it again."
+        f"{place}: the marks of process {process.pid} stop before its exit, so it was killed or "
+        "the trace is cut short. Run it again."
     )

@@ -12,6 +12,8 @@ class Command(NamedTuple):
 
     module: str
     summary: str
+    wraps: bool = False
+    """Whether the words after `--` are the user's own command, to be left in `args.command`."""
 
 
 def find_commands() -> dict[str, Command]:

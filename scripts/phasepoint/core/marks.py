@@ -15,7 +15,14 @@ SOURCES = ("process", "user", "openmp", "cuda", "opencl")
 LAUNCH_SOURCES = [SOURCES.index("cuda"), SOURCES.index("opencl")]
 
 HEADER = np.dtype(
-    [("magic", "S8"), ("version", "<u4"), ("rank", "<i4"), ("announced", "<u4"), ("", "V12")]
+    [
+        ("magic", "S8"),
+        ("version", "<u4"),
+        ("rank", "<i4"),
+        ("announced", "<u4"),
+        ("pid", "<i4"),
+        ("", "V8"),
+    ]
 )
 STAMP = np.dtype(
     [("tag", "<u4"), ("launch", "<u4"), ("wall_ns", "<i8"), ("tsc_ticks", "<i8"), ("cycles", "<i8")]
@@ -27,6 +34,7 @@ Records = NDArray[np.void]
 @dataclass(frozen=True)
 class Process:
     token: int
+    pid: int
     rank: int
     """In MPI; -1 outside it."""
     start: Records
@@ -73,6 +81,7 @@ def read_process(path: Path) -> Process | None:
     own = stamps["tag"] >> 24 == 0
     return Process(
         token=int(path.stem),
+        pid=int(header["pid"]),
         rank=int(header["rank"]),
         start=stamps[own][:1],
         exit=stamps[own][1:],

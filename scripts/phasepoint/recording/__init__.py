@@ -8,4 +8,5 @@ COMMANDS = {
     "survey": Command("phasepoint.recording.survey", "Find out which markers a program has"),
     "profile": Command("phasepoint.recording.profile", "Record basic block counts for each slice"),
     "time": Command("phasepoint.recording.timing", "Run natively and stamp every slice"),
+    "count": Command("phasepoint.recording.count", "Run Nsight Compute on the regions only"),
 }

@@ -3,6 +3,8 @@
 from phasepoint.recording.backends.base import Backend
 from phasepoint.recording.backends.cupti import Cupti
 from phasepoint.recording.backends.markers import Markers
+from phasepoint.recording.backends.ncu import NsightCompute
+from phasepoint.recording.backends.nvbit import NVBit
 from phasepoint.recording.backends.openmp import OpenMP
 from phasepoint.recording.backends.valgrind import Valgrind
 
@@ -11,6 +13,8 @@ BACKENDS: dict[str, type[Backend]] = {
     for backend in (
         Cupti,
         Markers,
+        NsightCompute,
+        NVBit,
         OpenMP,
         Valgrind,
     )

@@ -55,7 +55,7 @@ class Backend(ABC):
         self, tools: Mapping[str, Tool], output: str, sources: Sequence[str], *flags: Word
     ) -> None:
         """A library that is safe to load into any program: it brings its own C++ runtime."""
-        markers = ["-L", self.folder.parent / "markers", "-lphasepoint_markers"]
+        markers = [f"-L{self.folder.parent / 'markers'}", "-lphasepoint_markers"]
         run_tool(
             [
                 tools["compiler"].find("bin/g++"),

@@ -10,6 +10,8 @@ PLATFORM = "amd64-linux"
 OPTIONS = (
     *("--tool=phasepoint", "--command-line-only=yes", "--quiet", "--vgdb=no"),
     *("--trace-children=yes", "--max-threads=2048", "--sigill-diagnostics=yes"),
+    # NVBit runs these for each kernel.
+    "--trace-children-skip=*/nvdisasm,*/cuobjdump",
     *("--demangle=no", "--show-below-main=yes"),
     # Otherwise a spinning thread can keep the one that it waits for from running.
     "--fair-sched=yes",
@@ -38,7 +40,7 @@ class Valgrind(Backend):
                 *("-o", self.folder / f"phasepoint-{PLATFORM}", "-no-pie", "-static"),
                 *("-nodefaultlibs", "-nostartfiles", "-u", "_start", "-Wl,--build-id=none"),
                 "-Wl,-Ttext-segment=0x58000000",
-                *("-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"),
+                *("-Wl,--start-group", *map(str, archives), "-lgcc", "-Wl,--end-group"),
             ]
         )
         # VALGRIND_LIB names one folder, which must hold Valgrind's own files too.

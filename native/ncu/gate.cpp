@@ -1,0 +1,165 @@
+// Turns Nsight Compute on for chosen launches only, by (kernel name, call count).
+//
+// Its own filters cannot do that in one run, and CUPTI is not available beside it. So this library
+// stands between the program and the driver, whose entry points come from dlsym and
+// cuGetProcAddress.
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace {
+
+using Word = void *;
+// The widest entry point, cuLaunchKernel, takes eleven integers or pointers; spare ones do no harm.
+#define WORDS Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k
+#define PASS_ON a, b, c, d, e, f, g, h, i, j, k
+using Entry = int (*)(WORDS);
+using Lookup = void *(*)(void *, const char *) noexcept;
+
+Lookup system_dlsym() {
+    static auto found = reinterpret_cast<Lookup>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+    return found;
+}
+
+void *in_driver(const char *symbol) {
+    static void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    return system_dlsym()(driver, symbol);
+}
+
+template <typename... Arguments>
+int call_driver(const char *symbol, Arguments... arguments) {
+    auto function = reinterpret_cast<int (*)(Arguments...)>(in_driver(symbol));
+    return function ? function(arguments...) : -1;
+}
+
+class Gate {
+public:
+    // Each line of the file is: slice, call count, kernel name.
+    Gate() {
+        std::ifstream wanted(folder_ + "/wanted.txt");
+        long slice, call;
+        for (std::string name; wanted >> slice >> call >> name;) slices_[{name, call}] = slice;
+    }
+
+    template <typename Launch>
+    int pass(Word kernel, Word stream, Launch launch) {
+        int capturing = 0;
+        call_driver("cuStreamIsCapturing", stream, &capturing);
+        const char *name = nullptr;
+        // The runtime passes either kind of handle.
+        if (call_driver("cuKernelGetName", &name, kernel)) call_driver("cuFuncGetName", &name, kernel);
+        if (capturing || !name) return launch();
+
+        std::lock_guard lock(mutex_);
+        auto wanted = slices_.find({name, ++calls_[name]});
+        if (wanted == slices_.end()) return launch();
+        std::ofstream(folder_ + "/passed.txt", std::ios::app) << wanted->second << '\n';
+        call_driver("cuProfilerStart");
+        int result = launch();
+        call_driver("cuProfilerStop");
+        return result;
+    }
+
+private:
+    const std::string folder_ = getenv("PHASEPOINT_GATE");
+    std::recursive_mutex mutex_;
+    std::map<std::pair<std::string, long>, long> slices_;
+    std::map<std::string, long> calls_;
+};
+
+enum Kind { PLAIN, EX, LOOKUP, KINDS };
+// An entry point has a few variants: per-thread stream or not, cooperative, and API versions.
+constexpr int VARIANTS = 8;
+Entry originals[KINDS][VARIANTS];
+
+void *wrap(const char *symbol, void *original);
+
+int intercept(Kind kind, Entry original, WORDS) {
+    auto call = [&] { return original(PASS_ON); };
+    if (kind == LOOKUP) {
+        int result = call();
+        void **found = static_cast<void **>(b);
+        if (result == 0) *found = wrap(static_cast<const char *>(a), *found);
+        return result;
+    }
+    thread_local bool inside;  // the profiler launches kernels of its own
+    if (inside) return call();
+    static Gate &gate = *new Gate;
+    struct Config {
+        unsigned sizes[7];
+        Word stream;
+    };
+    inside = true;
+    int result = kind == EX ? gate.pass(b, static_cast<Config *>(a)->stream, call)
+                            : gate.pass(a, i, call);
+    inside = false;
+    return result;
+}
+
+template <Kind kind, int variant>
+int wrapper(WORDS) {
+    return intercept(kind, originals[kind][variant], PASS_ON);
+}
+
+template <Kind kind, int... variant>
+void *wrapper_for(void *original, std::integer_sequence<int, variant...>) {
+    static constexpr Entry wrappers[] = {wrapper<kind, variant>...};
+    static std::mutex mutex;
+    std::lock_guard lock(mutex);
+    for (int index = 0; index < VARIANTS; index++) {
+        Entry &slot = originals[kind][index];
+        if (original == reinterpret_cast<void *>(wrappers[index])) break;
+        if (!slot) slot = reinterpret_cast<Entry>(original);
+        if (slot == original) return reinterpret_cast<void *>(wrappers[index]);
+    }
+    return original;
+}
+
+Kind kind_of(std::string_view symbol) {
+    if (symbol.size() > 5 && symbol.substr(symbol.size() - 5) == "_ptsz") symbol.remove_suffix(5);
+    if (symbol == "cuLaunchKernel" || symbol == "cuLaunchCooperativeKernel") return PLAIN;
+    if (symbol == "cuLaunchKernelEx") return EX;
+    return symbol == "cuGetProcAddress" || symbol == "cuGetProcAddress_v2" ? LOOKUP : KINDS;
+}
+
+void *wrap(const char *symbol, void *original) {
+    constexpr auto variants = std::make_integer_sequence<int, VARIANTS>();
+    switch (original ? kind_of(symbol) : KINDS) {
+    case PLAIN: return wrapper_for<PLAIN>(original, variants);
+    case EX: return wrapper_for<EX>(original, variants);
+    case LOOKUP: return wrapper_for<LOOKUP>(original, variants);
+    default: return original;
+    }
+}
+
+}  // namespace
+
+// The plain case must stay a tail call: dlsym resolves RTLD_NEXT from its return address.
+EXPORT void *dlsym(void *module, const char *symbol) noexcept {
+    if (module != RTLD_NEXT && kind_of(symbol) != KINDS)
+        return wrap(symbol, system_dlsym()(module, symbol));
+    return system_dlsym()(module, symbol);
+}
+
+// For programs that link to the driver.
+#define LINKED(symbol)                                                                         \
+    EXPORT int symbol(WORDS) {                                                                 \
+        static auto entry = reinterpret_cast<Entry>(wrap(#symbol, in_driver(#symbol)));        \
+        return entry(PASS_ON);                                                                 \
+    }
+LINKED(cuLaunchKernel)
+LINKED(cuLaunchKernel_ptsz)
+LINKED(cuLaunchCooperativeKernel)
+LINKED(cuLaunchCooperativeKernel_ptsz)
+LINKED(cuLaunchKernelEx)
+LINKED(cuLaunchKernelEx_ptsz)

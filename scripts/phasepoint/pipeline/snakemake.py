@@ -1,0 +1,61 @@
+"""Run our Snakefile for a user who has not met Snakemake: steps, progress, one error message."""
+
+import ctypes
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.shipped import ROOT
+
+_PR_SET_PDEATHSIG = 1
+# Snakemake shows a failed job's log between rows of equals signs.
+_MESSAGE = re.compile(r"^error: (.*?)\n?(?=^={8,}$|\Z)", re.MULTILINE | re.DOTALL)
+_FINISHED = re.compile(r"Finished jobid: \d+ \(Rule: (\w+)\)")
+_STEPS = re.compile(r"(\d+) of (\d+) steps")
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _relay_progress(lines: Iterable[str]) -> None:
+    failed = False
+    for line in lines:
+        failed = failed or line.startswith("error: ")
+        if not failed:
+            print(line, end="", file=sys.stderr, flush=True)
+
+
+def run_snakemake(target: Path, configs: Sequence[Path], flags: Sequence[str]) -> int:
+    words = [sys.executable, "-m", "snakemake", str(target), f"--snakefile={ROOT / 'Snakefile'}"]
+    with subprocess.Popen(
+        [*words, *flags, "--nocolor", "--configfile", *map(str, configs)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        preexec_fn=_die_with_parent,
+    ) as process:
+        assert process.stdout is not None and process.stderr is not None
+        # Jobs write their progress to stdout; stderr is Snakemake's own.
+        relay = threading.Thread(target=_relay_progress, args=[process.stdout], daemon=True)
+        relay.start()
+        said, rule = [], ""
+        for line in process.stderr:
+            said.append(line)
+            if finished := _FINISHED.match(line):
+                rule = finished[1].replace("_", " ")
+            elif steps := _STEPS.match(line):
+                print(f"[{steps[1]}/{steps[2]}] {rule}", file=sys.stderr, flush=True)
+        relay.join()
+    if process.returncode == 0:
+        return 0
+    if message := _MESSAGE.search("".join(said)):
+        raise InputError(message[1])
+    sys.stderr.writelines(said)
+    return 1

@@ -1,0 +1,23 @@
+"""`phasepoint tabulate`: estimate.json files in; a CSV row for each out."""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from phasepoint.core.files import read_json, write_text
+from phasepoint.core.tables import to_cell
+
+FORMAT_VERSION = 1
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("estimates", type=Path, nargs="+", metavar="estimate.json")
+    parser.add_argument("--output", type=Path, required=True, metavar="estimates.csv")
+
+
+def run(args: argparse.Namespace) -> None:
+    rows = [read_json(path, FORMAT_VERSION) for path in args.estimates]
+    table = pd.DataFrame(rows, columns=["metric", "estimate", "low", "high"])
+    table = table.assign(metric=table["metric"].map(to_cell), format_version=FORMAT_VERSION)
+    write_text(args.output, table.to_csv(index=False))

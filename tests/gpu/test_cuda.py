@@ -1,0 +1,96 @@
+"""CUDA programs under the real profiler and timer. These need a GPU and the CUDA toolkit."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from phasepoint.core.gpus import visible_gpus
+
+pytestmark = pytest.mark.skipif(
+    not visible_gpus() or not shutil.which("cuobjdump"), reason="needs an NVIDIA GPU and toolkit"
+)
+CUPTI = ["markers", "cupti"]
+FORMS = ["plain", "extended", "cooperative", *["graph:1"] * 3, "plain", "plain", "EXIT"]
+
+
+@pytest.fixture(scope="module")
+def program(root, tmp_path_factory):
+    path = tmp_path_factory.mktemp("cuda") / "launches"
+    source = root / "tests/programs/launches.cu"
+    subprocess.run(["nvcc", "-arch=native", source, "-o", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def by_hand(program):
+    """A warp's instructions for so many rounds, from the kernel's disassembly."""
+    text = subprocess.check_output(["cuobjdump", "-sass", "-fun", "plain", program], text=True)
+    code = re.findall(r"/\*([0-9a-f]{4})\*/\s+(.*?);", text)
+    code = code[: 1 + next(n for n, (_, line) in enumerate(code) if "EXIT" in line)]
+    ((branch, target),) = [(at, line.split()[-1]) for at, line in code if "BRA" in line]
+    loop = (int(branch, 16) - int(target, 16)) // 16 + 1
+    return lambda rounds: len(code) + (rounds - 1) * loop
+
+
+def gpu_totals(table):
+    return table[table["stream"] == "gpu"].groupby("slice")["count"].sum().tolist()
+
+
+@pytest.mark.parametrize("cpu", [[], ["valgrind"]], ids=["gpu-only", "joint"])
+def test_counts_are_those_of_the_disassembly(stages, program, by_hand, cpu):
+    markers, table = stages.profile([program, "count"], CUPTI + cpu)
+    assert markers == ["plain"] * 3 + ["EXIT"]
+    assert gpu_totals(table) == [by_hand(1), by_hand(1000), 20 * by_hand(1000)]
+    assert set(table["stream"]) == ({"cpu", "gpu"} if cpu else {"gpu"})
+    assert not table["module"].str.contains("libcupti|libcuda.so|libphasepoint").any()
+
+
+def test_every_form_of_launch_is_counted_and_timed(stages, program, by_hand):
+    markers, table = stages.profile([program, "forms"], CUPTI)
+    assert markers == FORMS
+    assert gpu_totals(table) == [warps * by_hand(100) for warps in (1, 2, 3, 9, 9, 9, 6, 7)]
+    assert set(table[table["slice"] == 3]["function"]) == {"first_node", "second_node"}
+    assert (table.groupby("id")["function"].nunique() == 1).all()
+    times = stages.time([program, "forms"], CUPTI)
+    assert (times["gpu_ns"] > 0).tolist() == [True] * 8 + [False]
+
+
+def test_launches_that_overlap_and_race_keep_their_own_counts(stages, program, by_hand):
+    markers, table = stages.profile([program, "threads"], CUPTI)
+    for kernel in ("left", "right"):
+        own = table[table["function"] == kernel]
+        assert gpu_totals(own) == [warps * by_hand(100) for warps in range(1, 201)]
+        assert {markers[number] for number in own["slice"]} == {kernel}
+    assert stages.time([program, "threads"], CUPTI)["slice"].tolist() == list(range(401))
+
+
+def test_timing_can_stop_early_and_keeps_the_last_kernels_time(stages, program):
+    stages.profile([program, "forms"], CUPTI)
+    times = stages.time([program, "forms"], CUPTI, "--option=last_slice=1")
+    assert times["slice"].tolist() == [0, 1]
+    assert (times["gpu_ns"] > 0).all()
+
+
+def test_a_hung_kernel_is_named(stages, program):
+    done = stages.record("profile", [program, "hang"], CUPTI, "--timeout=4", status=2)
+    assert "wait_a_minute" in done.stderr
+    assert not (stages.folder / "profile").exists()
+
+
+def test_a_launcher_that_clears_the_preload_is_still_seen(stages, program):
+    markers, _ = stages.profile(["env", "-u", "LD_PRELOAD", program, "count"], CUPTI)
+    assert markers == ["plain"] * 3 + ["EXIT"]
+
+
+def test_nsight_compute_counts_only_the_chosen_launches(stages, program, by_hand):
+    stages.profile([program, "count"], CUPTI)
+    regions = stages.folder / "regions.csv"
+    regions.write_text("region,first_slice,last_slice,weight,multiplier\n0,0,0,.5,1\n1,2,2,.5,2\n")
+    stages.record(
+        *("count", [program, "count"], ["ncu"], "--metrics", "smsp__inst_executed.sum"),
+        *("--regions", regions, "--markers", stages.folder / "markers.txt"),
+    )
+    rows = (stages.folder / "count/counters.csv").read_text().split()[1:]
+    counted = {int(row.split(",")[0]): float(row.split(",")[1]) for row in rows}
+    assert counted == {0: by_hand(1), 2: 20 * by_hand(1000)}
