@@ -79,6 +79,8 @@ private:
     int driver, runtime;
     check(cudaDriverGetVersion(&driver));
     check(cudaRuntimeGetVersion(&runtime));
+    size_t fetch_limit;
+    check(cudaDeviceGetLimit(&fetch_limit, cudaLimitMaxL2FetchGranularity));
     const cudaDeviceProp &p = properties_;
     const std::pair<const char *, size_t> numbers[] = {
         {"major", p.major}, {"minor", p.minor}, {"driver", driver}, {"runtime", runtime},
@@ -95,7 +97,7 @@ private:
         {"shared_per_block", p.sharedMemPerBlock}, {"shared_per_sm", p.sharedMemPerMultiprocessor},
         {"shared_reserved", p.reservedSharedMemPerBlock}, {"constant_bytes", p.totalConstMem},
         {"memory_bytes", p.totalGlobalMem}, {"free_bytes", free_at_start_},
-        {"room_bytes", room_}, {"probe_warps", PROBE_WARPS}};
+        {"l2_fetch_limit", fetch_limit}, {"room_bytes", room_}, {"probe_warps", PROBE_WARPS}};
     std::string text = std::string("{\"name\":\"") + p.name + "\"";
     for (const auto &[key, value] : numbers)
       text += std::string(",\"") + key + "\":" + std::to_string(value);
@@ -132,17 +134,17 @@ private:
   // Pairs of cycles and loads.
   std::string histogram(const Request &request) {
     const Path path = Path(request["path"]), rival_path = Path(request["rival_path"]);
-    const Chain chain = request.chain("", 0, room_);
+    const Chain chain = request.chain("", request["start"], room_);
     const uint32_t first = lay(path, chain, request["flush"]), rounds = request["warm_rounds"];
     Walk rival = {rival_path, 0, 0, 0};
     if (request["rival_bytes"]) {
       const Chain other = request.chain("rival_", RIVAL_START, room_);
-      // What an L2 rival holds does not matter, and writing it would disturb the other segments.
-      if (rival_path == L2) chase_in_company<<<1, 1024>>>(memory_, other, 0, results_);
-      else rival = {rival_path, lay(rival_path, other, false), other.links * 2, 0};
+      rival = {rival_path, lay(rival_path, other, false), other.links * 2, 0};
     }
-    if (request["in_company"]) {
-      chase_in_company<<<1, 1024>>>(memory_, chain, rounds, results_);
+    if (request["written"]) {
+      write_then_time<<<1, 32>>>(memory_, chain, request["written"], results_);
+    } else if (request["in_company"]) {
+      chase_in_company<<<request["sm"] + 1, 1024>>>(memory_, chain, rounds, results_);
     } else {
       const Walk warm = {path, first, chain.links * rounds, 0};
       const Walk timed = {path, first, chain.links, uint32_t(request["warp"] % PROBE_WARPS)};
@@ -166,7 +168,7 @@ private:
     std::vector<double> samples;
     with_path(path, [&](auto chosen) {
       constexpr int batch = chosen() == L2 ? 1 : 32;
-      with_largest_l1(time_batches<chosen(), batch>)<<<1, 1>>>(
+      with_largest_l1(time_batches<chosen(), batch>)<<<request["sm"] + 1, 1>>>(
           memory_, first, uint32_t(chain.links * request["warm_rounds"]), results_);
       for (uint32_t taken : results(LATENCY_SAMPLES)) samples.push_back(double(taken) / batch);
     });

@@ -132,10 +132,14 @@ __global__ void chase(Memory memory, Walk warm, Walk rival, Walk timed, uint32_t
   tally.save(results);
 }
 
+// The blocks of a small grid go to different SMs, so its length picks the SM that measures.
+__device__ inline bool is_last_block() { return blockIdx.x + 1 == gridDim.x; }
+
 // One thread would take minutes over L2-sized chains. Here the whole block goes round in the
 // chain's order, and on the last round thread 0 first times the opening link of each stretch.
 __global__ void __launch_bounds__(1024)
     chase_in_company(Memory memory, Chain chain, uint32_t warm_rounds, uint32_t *results) {
+  if (!is_last_block()) return;
   Tally tally;
   const uint32_t stretch = max(chain.links / 1024 / 32 * 32, 32u);
   uint32_t seen = 0;
@@ -156,10 +160,25 @@ __global__ void __launch_bounds__(1024)
   tally.save(results);
 }
 
+// Write the first `bytes` of uncached lines, then time a load of each. It hits only if they make
+// up a whole sector, the least that L2 can hold without asking main memory for the rest.
+__global__ void write_then_time(Memory memory, Chain lines, uint32_t bytes, uint32_t *results) {
+  Tally tally;
+  for (uint32_t line = 0; line < lines.links; ++line)
+    if (threadIdx.x < bytes / 4)
+      __stcg(reinterpret_cast<uint32_t *>(memory.base + lines.offset(line)) + threadIdx.x, line);
+  __threadfence();
+  __syncthreads();
+  for (uint32_t line = 0; threadIdx.x == 0 && line < lines.links; ++line)
+    tally.time<L2>(memory, link_to(L2, memory, lines.offset(line)), 1);
+  tally.save(results);
+}
+
 // The clock is read while a load is in flight, so stamps lie exactly `batch` latencies apart.
 template <Path path, int batch>
 __global__ void time_batches(Memory memory, uint32_t first, uint32_t warm_loads, uint32_t *results) {
   __shared__ uint32_t stamps[LATENCY_SAMPLES + 4], links[SHARED_CHAIN_BYTES / 4];
+  if (!is_last_block()) return;
   uint32_t link = first + threadIdx.x;
   if constexpr (path == SHARED) {
     const auto address = uint32_t(__cvta_generic_to_shared(links));

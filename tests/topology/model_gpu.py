@@ -50,7 +50,9 @@ def share_missing(name, path, bytes, stride, warm_rounds=0, warp=0, flush=0, **r
     return cold * min(1, max(0, (held / size - 1) * 5))
 
 
-def histogram(**request):
+def histogram(written=0, **request):
+    if written:
+        return [CACHES["l2"][3] if written >= 16 else MEMORY_CYCLES, 1000]
     pairs, reaching = [], 1
     for name in ROUTES[request["path"]]:
         missing = min(reaching, share_missing(name, **request))

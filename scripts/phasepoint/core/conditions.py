@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from phasepoint.core.errors import InputError
 from phasepoint.core.files import read_json
 from phasepoint.core.gpu_sensors import GpuSensor, Reading, open_sensors
 
@@ -70,6 +71,14 @@ class _Counters:
     busy_seconds: dict[int, float]
     stolen_seconds: dict[int, float]
     throttle_events: dict[int, int]
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """What `phasepoint steady --record` wrote."""
+    settings = read_json(path, _RECORD_VERSION)
+    if settings.keys() != {"cpus", "turbo", "governors", "problems"}:
+        raise InputError(f"{path}: not a file of `phasepoint steady --record`")
+    return settings
 
 
 def _read_counters() -> _Counters:
@@ -150,7 +159,7 @@ class SteadyRun:
                 readings.append(sensor.read())
 
     def _summarise(self, before: _Counters, after: _Counters) -> Conditions:
-        settings = read_json(self._record, _RECORD_VERSION)
+        settings = read_settings(self._record)
         seconds = after.clock - before.clock
         online = before.busy_seconds.keys() & after.busy_seconds.keys()
         ours = online & set(settings["cpus"])

@@ -34,7 +34,7 @@ class Latency:
 
 @dataclass
 class Level:
-    """`findings` may hold size, segment_size, line_size and fetch_size (bytes), and copies."""
+    """`findings` may hold copies and, in bytes, size and {segment,line,fetch,sector}_size."""
 
     key: str
     title: str

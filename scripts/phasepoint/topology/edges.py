@@ -115,6 +115,16 @@ def find_fetch_size(sweep: Sweep) -> Finding:
     return _found(size, float(confidence), "cold misses do not grow with the stride as they should")
 
 
+def find_sector_size(sweep: Sweep) -> Finding:
+    """The fewest bytes of a line that, once written, can be read back without a miss."""
+    hitting = sweep.y < 0.5
+    if hitting[0] or not hitting[-1]:
+        return Finding(None, reason="the length of a write does not decide whether a load hits")
+    size = sweep.x[np.flatnonzero(~hitting)[-1] + 1]
+    confidence = sweep.y[sweep.x < size].mean() - sweep.y[sweep.x >= size].mean()
+    return _found(size, float(confidence), "loads after writes neither clearly hit nor missed")
+
+
 def find_line_size(capacities: Mapping[int, float]) -> Finding:
     """The longest stride that still fills every line. Past it, apparent capacity doubles."""
     strides = sorted(capacities)

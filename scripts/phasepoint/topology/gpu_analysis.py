@@ -74,7 +74,10 @@ class _Analysis:
         self.curves.append(Curve(level.key, kind, *labels, {"": sweep.points()}, marks))
 
     def new_level(self, key: str, title: str) -> Level:
-        samples = min((answer for _, answer in self.sweeps[f"{key}/latency"]), key=sum)
+        by_sm: dict[int, list[Answer]] = {}
+        for sm, answer in self.sweeps[f"{key}/latency"]:
+            by_sm.setdefault(sm, []).append(answer)
+        samples = [cycles for repeats in by_sm.values() for cycles in min(repeats, key=sum)]
         return Level(key, title, latency=edges.summarise_latency(samples, self.cycle_nanoseconds))
 
     def cache(self, cache: Cache) -> Level:
@@ -87,20 +90,24 @@ class _Analysis:
             self.add_segments(level)
         self.add_line_size(level, cache)
         self.add_fetch_size(level, cache)
-        if cache is not L2:
+        if cache is L2:
+            self.add_sector_size(level)
+        else:
             self.add_copies(level, cache)
-        if cold := self.sweeps.get("main/fetch" if cache is L2 else f"{cache.key}/fetch"):
-            hits = _loads(self.recording.pooled(f"{cache.key}/hit"))
-            level.miss_penalty_cycles = round(float(_loads(max(cold)[1]).mean() - hits.mean()), 1)
+        hits = _loads(self.recording.pooled(f"{cache.key}/hit"))
+        cold = _loads(max(self.sweeps[f"{cache.key}/fetch"])[1])
+        level.miss_penalty_cycles = round(float(cold.mean() - hits.mean()), 1)
         return level
 
+    def add_sector_size(self, level: Level) -> None:
+        sweep = misses(self.recording, L2, "l2/sector")
+        level.findings["sector_size"] = edges.find_sector_size(sweep)
+        self.plot(level, "sector_size", ("bytes written first", _MISSES), sweep)
+
     def add_fetch_size(self, level: Level, cache: Cache) -> None:
-        if f"{level.key}/fetch" not in self.sweeps:
-            level.findings["fetch_size"] = Finding(None, reason="it needs the segment's size")
-            return
         sweep = misses(self.recording, cache, f"{level.key}/fetch")
         level.findings["fetch_size"] = edges.find_fetch_size(sweep)
-        self.plot(level, "fetch_size", ("stride", "share of cold loads that miss"), sweep)
+        self.plot(level, "fetch_size", ("stride, on cold data", _MISSES), sweep)
 
     def add_line_size(self, level: Level, cache: Cache) -> None:
         capacities = {}
@@ -170,7 +177,6 @@ class _Analysis:
         level.findings["size"] = Finding(None, reason="other programs hold some of the memory")
         if "main/size" in self.sweeps:
             level.findings["size"] = Finding(int(self.recording.pooled("main/size")[0]), 1.0)
-        self.add_fetch_size(level, L2)
         return level
 
     def add_bandwidth(self, levels: dict[str, Level]) -> None:
@@ -178,13 +184,13 @@ class _Analysis:
         segment = levels["l2"].value("segment_size") if "l2" in levels else None
         for direction in ("read", "write"):
             sweep = Sweep.of(self.sweeps[f"stream/{direction}"], lambda a: float(np.median(a)))
-            series[direction] = sweep.points()
+            series[direction] = sweep.scaled(0, 2**30 / 1e9).points()
             if "main" in levels:
                 levels["main"].bytes_per_second[direction] = round(sweep.y[-1] * 1e9)
             # Much smaller buffers are also served from caches in front of L2.
             if segment and len(inside := sweep.y[(segment / 4 < sweep.x) & (sweep.x < segment)]):
                 levels["l2"].bytes_per_second[direction] = round(np.median(inside) * 1e9)
-        self.curves.append(Curve("", "bandwidth", "buffer size", "GB/s", series))
+        self.curves.append(Curve("", "bandwidth", "buffer size", "GiB/s", series))
 
 
 def analyse_gpu(recording: Recording) -> Hierarchy:

@@ -1,6 +1,7 @@
 """Which chains to time on a GPU: bracket each edge, then close in on it."""
 
 from collections.abc import Callable, Collection, Iterable
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from phasepoint.topology.recording import Probe
 
 _FETCH_STRIDES = (*range(4, 128, 4), *range(128, 513, 16))
 _LONGEST_LINE_STRIDE = 512
+_L2_PLACES, _LATENCY_SMS = 4, 32
 _RETRIES = 2
 _ALL_MISS = 0.9
 
@@ -21,24 +23,39 @@ class _Sweeper:
         self.probe, self.recording, self.shuffled = probe, probe.recording, shuffled
         self.facts = probe.recording.facts
 
-    def hits(self, cache: Cache, name: str, x: int, verb: str = "chase", **options: int) -> None:
+    def hits(self, cache: Cache, name: str, x: int, **options: int) -> None:
         chain = {"bytes": cache.hit_bytes, "stride": cache.hit_stride, "shuffled": self.shuffled}
-        self.probe.record(name, x, verb, path=cache.route, warm_rounds=2, **chain, **options)
+        self.probe.record(name, x, "chase", path=cache.route, warm_rounds=2, **chain, **options)
 
-    def cold(self, cache: Cache, name: str, **options: int) -> None:
+    def cold(self, cache: Cache) -> None:
         for stride in _FETCH_STRIDES * 2:
-            size = min(512, cache.largest_bytes // stride) * stride
-            self.probe.record(
-                name, stride, "chase", path=cache.route, bytes=size, stride=stride, **options
-            )
+            chain = {"bytes": min(512, cache.largest_bytes // stride) * stride, "stride": stride}
+            name = f"{cache.key}/fetch"
+            self.probe.record(name, stride, "chase", path=cache.route, flush=cache is L2, **chain)
 
     def warm(self, cache: Cache, name: str, sizes: Iterable[int], stride: int, **more: int) -> None:
         options = {"warm_rounds": 2, "in_company": cache is L2, "shuffled": self.shuffled} | more
-        for size in sizes:
-            if size <= min(cache.largest_bytes, self.facts["room_bytes"]):
-                self.probe.record(
-                    name, size, "chase", path=cache.route, bytes=size, stride=stride, **options
-                )
+        room = min(cache.largest_bytes, self.facts["room_bytes"])
+        # From some SMs and pages, part of L2 overflows early. The best of a few places counts.
+        for size, place in product(sizes, range(_L2_PLACES if name == "l2/size" else 1)):
+            where = {"sm": place, "start": place * room // 8}
+            if where["start"] + size <= room:
+                chain = {"path": cache.route, "bytes": size, "stride": stride}
+                self.probe.record(name, size, "chase", **chain, **where, **options)
+
+    def latency(self, key: str, route: Route, **chain: int) -> None:
+        """From several SMs, whose distances to L2 and to main memory differ."""
+        options = {"path": route, "shuffled": self.shuffled} | chain
+        for sm in range(
+            min(_LATENCY_SMS if route is Route.L2 else 1, self.facts["multiprocessors"])
+        ):
+            for _ in range(2):
+                self.probe.record(f"{key}/latency", sm, "latency", sm=sm, **options)
+
+    def sector(self) -> None:
+        lines = {"path": Route.L2, "bytes": 128 * KIB, "stride": 512, "flush": True}
+        for written in [*range(4, 129, 4)] * 2:
+            self.probe.record("l2/sector", written, "chase", written=written, **lines)
 
     def climb(self, cache: Cache, name: str, low: float, stride: int, **more: int) -> Sweep:
         """Grow the chain until three sizes running miss throughout."""
@@ -81,12 +98,14 @@ class _Sweeper:
         key = cache.key
         for repeat in range(3):
             self.hits(cache, f"{key}/hit", repeat)
-            self.hits(cache, f"{key}/latency", repeat, "latency")
-        # L2's own fetch size is measured later, as that takes the segment's size.
-        cold_name = "main/fetch" if cache is L2 else f"{key}/fetch"
-        self.cold(cache, cold_name, flush=cache is L2)
-        fetch = edges.find_fetch_size(misses(self.recording, cache, cold_name)).value or 32
-        if cache is not L2:
+        self.latency(
+            key, cache.route, bytes=cache.hit_bytes, stride=cache.hit_stride, warm_rounds=2
+        )
+        self.cold(cache)
+        fetch = edges.find_fetch_size(misses(self.recording, cache, f"{key}/fetch")).value or 32
+        if cache is L2:
+            self.sector()
+        else:
             for warp in range(self.facts["probe_warps"]):
                 self.hits(cache, f"{key}/copies", warp, warp=warp)
         if (size := self.size(cache, fetch)) is None:
@@ -94,9 +113,6 @@ class _Sweeper:
         for stride in geometric_sizes(fetch, _LONGEST_LINE_STRIDE, 8, per_doubling=1):
             name = f"{key}/line/{stride}"
             self.climb(cache, name, size / 2, stride, scattered=True, shuffled=False)
-        if cache is L2:
-            rival = {"rival_path": Route.L2, "rival_bytes": size * 4 // 3, "rival_stride": 32}
-            self.cold(cache, "l2/fetch", **rival)
 
     def sharing(self, wanted: Collection[str]) -> None:
         for victim, rival in RIVALRIES:
@@ -107,8 +123,7 @@ class _Sweeper:
                     self.hits(victim, name, size, **options)
 
     def shared_memory(self) -> None:
-        chain = {"bytes": KIB, "stride": 4, "warm_rounds": 1, "shuffled": self.shuffled}
-        self.probe.record("shared/latency", 0, "latency", path=Route.SHARED, **chain)
+        self.latency("shared", Route.SHARED, bytes=KIB, stride=4, warm_rounds=1)
         fits = 0
         for bit in range(22, 1, -1):
             size = fits + 2**bit
@@ -125,12 +140,7 @@ class _Sweeper:
 
     def main_memory(self) -> None:
         room = self.facts["room_bytes"]
-        chain = {"bytes": room, "stride": room // 512, "scattered": True, "shuffled": self.shuffled}
-        for repeat in range(3):
-            self.probe.record("main/latency", repeat, "latency", path=Route.L2, flush=True, **chain)
-        if "main/fetch" not in self.recording.sweeps:
-            self.hits(L2, "l2/hit", 0)
-            self.cold(L2, "main/fetch", flush=True)
+        self.latency("main", Route.L2, bytes=room, stride=room // 512, scattered=True, flush=True)
         # Taking all the memory could starve another program. It comes last because the driver
         # then clears that memory through L2, which would spoil other sweeps.
         if self.facts["memory_bytes"] - self.facts["free_bytes"] < 768 * MIB:

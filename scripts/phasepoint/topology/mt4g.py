@@ -36,6 +36,7 @@ _JSON_SIZES = {
     "segment_size": "segmentSize",
     "line_size": "lineSize",
     "fetch_size": "fetchGranularity",
+    "sector_size": "sectorSize",
 }
 
 

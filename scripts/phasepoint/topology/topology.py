@@ -33,6 +33,7 @@ _COLUMNS = {
     "segment_size": "segment",
     "line_size": "line",
     "fetch_size": "fetch",
+    "sector_size": "sector",
     "copies": "copies",
 }
 
