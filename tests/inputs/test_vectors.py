@@ -1,5 +1,8 @@
 import gzip
 import lzma
+import re
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -158,6 +161,18 @@ def test_counts_are_rounded_as_float_rounds_them(tmp_path_factory, rows):
     assert counts.tolist() == [
         [float(row.get(block + 1, 0)) for block in range(counts.shape[1])] for row in rows
     ]
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="Valgrind is not on the PATH")
+def test_a_real_profile_from_exp_bbv(tmp_path):
+    path = tmp_path / "real.bb"
+    flags = ["--tool=exp-bbv", "--interval-size=10000", f"--bb-out-file={path}"]
+    subprocess.run(
+        ["valgrind", *flags, "sort", __file__], cwd=tmp_path, capture_output=True, check=True
+    )
+    [stream] = read_streams(path)
+    assert stream.slices == int(re.search(r"Total intervals: (\d+)", path.read_text())[1])
+    assert stream.instructions() == pytest.approx(10000, rel=0.01)
 
 
 def test_markers_from_a_list_or_from_xpupoint(tmp_path):

@@ -19,7 +19,9 @@ _SEPARATORS = ",\t;| "
 _LINES_ABOVE_HEADER = 200
 _END = "\uffff"
 _NOT_PLAIN_TEXT = re.compile(r"[=+\-@'\s]|[\d.][\d\s.,:/%eE+-]*$|(?i:true|false)$")
-_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|wholeprogram):?", re.IGNORECASE)
+_ASIDE = re.compile(
+    r"#(?![A-Z/0]+[!?]$|N/A$).*|(?i:(grand )?(totals?|sum|mean|average|wholeprogram):?)"
+)
 
 
 def to_cell(value: object) -> object:
@@ -96,6 +98,17 @@ def _find_header(
     return number, separator, names
 
 
+def _is_aside(row: Sequence[str], header: Sequence[str], needed: Sequence[int]) -> bool:
+    """Whether the row is empty, a comment, a total or the header again."""
+    filled = {place: cell.strip() for place, cell in enumerate(row) if cell.strip()}
+    if not filled or row == header:
+        return True
+    first = min(filled)
+    # A row of data may start with a kernel that is called `sum`.
+    has_data = first not in needed and filled.keys() >= set(needed)
+    return not has_data and bool(_ASIDE.fullmatch(filled[first]))
+
+
 def read_table(
     path: Path, required: Sequence[str], optional: Sequence[str] | None = None
 ) -> pd.DataFrame:
@@ -121,12 +134,10 @@ def parse_table(
         if key in asked or (key and optional is None)
     }
     columns: dict[str, list[str]] = {name: [] for name in places}
+    needed = [place for name, place in places.items() if name in asked.values()]
     lines = []
     for line, row in _rows(path, chain(head[header_line:], text), separator, header_line):
-        first = next(filter(None, map(str.strip, row)), "#")
-        if not first[0].isdigit() and (
-            first[0] == "#" or row == header or _SUMMARY_ROW.fullmatch(first)
-        ):
+        if not (row and row[0].isdigit()) and _is_aside(row, header, needed):
             continue
         lines.append(line)
         if len(row) != len(header):

@@ -12,8 +12,10 @@ from phasepoint.core.measurements.statistics import find_statistic
 from phasepoint.core.measurements.table import numbers_in
 from phasepoint.core.numerals import plain_number, shows_decimal_comma
 
-_HEADER = re.compile(r'^"?ID"?([,;\t]).*\b(Kernel|Metric) Name\b', re.MULTILINE)
-SIGNATURE = re.compile(f"{_HEADER.pattern}|^==(PROF|ERROR|WARNING)==", re.MULTILINE)
+_HEADER = re.compile(
+    r'^"? ?ID ?"?([,;\t])(?!.*\b(?:slice|region)\b).*\b(?:Kernel|Metric) Name\b', re.I | re.M
+)
+SIGNATURE = re.compile(f"{_HEADER.pattern}|^==(PROF|ERROR|WARNING)==", _HEADER.flags)
 _DURATIONS = ("gpu__time_duration.sum", "Duration")
 _SECONDS = {"n": 1, "u": 1e3, "m": 1e6, "": 1e9}
 _BYTES = {"": 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
@@ -33,6 +35,7 @@ def _scale(unit: str) -> float:
 def _readings(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, int, str, str, str]]:
     """Line, launch, metric, unit and value. Outputs that were joined give launches in order."""
     header: list[str] = []
+    keys: list[str] = []
     units: list[str] = []
     separator, launch, last_id = ",", -1, None
     for count, line in enumerate(lines, 1):
@@ -42,9 +45,10 @@ def _readings(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, int, str,
             separator, last_id = match[1], None
         elif not header or not re.match(rf'"?\d*"?{separator}', line):
             continue  # the program's own output
-        row = next(csv.reader([line], delimiter=separator))
+        cut = csv.reader([line], delimiter=separator, skipinitialspace=True)
+        row = [cell.strip() for cell in next(cut)]
         if match:
-            header, units = row, [""] * len(row)
+            header, units, keys = row, [""] * len(row), [name.casefold() for name in row]
         elif not row[0]:
             units = row if any(row) else units
         else:
@@ -52,10 +56,10 @@ def _readings(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, int, str,
                 raise InputError(f"{path}, line {count}: the row is cut short. Profile again.")
             if row[0] != last_id:
                 launch, last_id = launch + 1, row[0]
-            if "Metric Name" in header:
-                cells = dict(zip(header, row, strict=False))
+            if "metric name" in keys:
+                cells = dict(zip(keys, row, strict=False))
                 name, unit, value = (
-                    cells.get(f"Metric {c}", "") for c in ("Name", "Unit", "Value")
+                    cells.get(f"metric {c}", "") for c in ("name", "unit", "value")
                 )
                 yield count, launch, name, unit, value
             else:
@@ -87,7 +91,7 @@ def read(path: Path, lines: Iterator[str], metrics: Sequence[str]) -> pd.DataFra
         aliases = [name for name in _DURATIONS if name in names and metric == "gpu_ns"]
         name = aliases[0] if aliases else find_statistic(path, metric, names)
         rows = found[found["name"] == name]
-        cells = [plain_number(value.strip(), decimal_comma) for value in rows["value"]]
+        cells = [plain_number(value, decimal_comma) for value in rows["value"]]
         numbers = numbers_in(path, pd.DataFrame({name: cells}, index=rows["line"]), name)
         scaled = pd.Series(numbers * rows["unit"].map(_scale).to_numpy(), index=rows["launch"])
         if (scaled.groupby(level=0).nunique() > 1).any():
