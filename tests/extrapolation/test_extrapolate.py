@@ -17,7 +17,7 @@ def run(tmp_path, monkeypatch, capsys):
         names = [f"run{number}.csv" for number in range(len(texts))]
         for name, text in zip(names, texts, strict=True):
             Path(name).write_text(text)
-        words = ["--regions", "regions.csv", "--measurements", *names, "--metric", metric]
+        words = ["--regions", "regions.csv", "--measurements", *sorted(names), "--metric", metric]
         status = main([*command.split(), *words, "--output", "out.json"])
         run.stderr = capsys.readouterr().err
         assert status == (2 if fails else 0), run.stderr
@@ -80,6 +80,42 @@ def test_measurements_that_cannot_be_right_give_no_estimate(run, text, metric, m
 def test_a_second_run_may_not_lack_a_region(run):
     message = run("region,wall_ns\n0,1\n7,1\n", "region,wall_ns\n0,1\n", fails=True)
     assert "run1.csv, region 7" in message
+
+
+def accel_sim_log(cycles):
+    return "".join(
+        f"Processing kernel ./kernel-{launch}.traceg\nkernel_name = k\n"
+        f"kernel_launch_uid = {uid}\ngpu_sim_cycle = {count}\n"
+        for uid, (launch, count) in enumerate(cycles.items(), 1)
+    )
+
+
+# Slice 1 ends at a user's mark, so slice 3 is the third launch.
+MARKED = (
+    "region,first_slice,last_slice,weight,multiplier,host_only,other_markers,graph_launches\n"
+    "0,0,0,0.5,10,0,0,0\n1,1,1,0.1,1,1,1,0\n2,3,3,0.4,2,0,1,0\n"
+)
+
+
+def test_a_gpu_simulators_launches_are_matched_past_a_users_mark(run):
+    log = accel_sim_log({1: 5, 2: 999, 3: 7, 4: 999})
+    assert run(log, regions=MARKED, metric="gpu_sim_cycle")["estimate"] == 64
+
+
+def test_launches_after_a_graph_cannot_be_matched(run):
+    regions = MARKED.replace("2,0,1,0", "2,0,1,1")
+    log = accel_sim_log({1: 5, 3: 7})
+    assert "CUDA graph" in run(log, regions=regions, metric="gpu_sim_cycle", fails=True)
+
+
+def test_a_gem5_file_for_each_region_may_come_in_the_shells_order(run):
+    def dump(ticks):
+        return f"--- Begin Simulation Statistics\nsimTicks {ticks}\n--- End Simulation Statistics\n"
+
+    rows = "".join(f"{at},{at},{at},{1 / 11},{at + 1}\n" for at in range(11))
+    files = [dump(999) + dump(at + 1) for at in range(11)]
+    found = run(*files, regions=REGIONS.splitlines()[0] + "\n" + rows, metric="simTicks")
+    assert found["estimate"] == sum(n * n for n in range(1, 12))
 
 
 WHOLE = "slice,wall_ns\n" + "".join(f"{at},{t}\n" for at, t in enumerate([40, 2, 3, 50, 5]))

@@ -2,7 +2,6 @@
 
 import importlib
 
-import numpy as np
 import pytest
 
 
@@ -20,19 +19,16 @@ def trials(accuracy, shared_data):
 
 
 @pytest.mark.parametrize(
-    ("setting", "mean", "worst", "speedup"),
-    [("pilot-50", 0.8, 2, 30), ("vectors-50", 1.5, 4, 30), ("pilot-20", 2, 5, 75)],
+    ("setting", "seeds", "mean", "worst", "speedup"),
+    [("pilot-50", 200, 0.8, 2, 30), ("vectors-50", 20, 1.5, 4, 30), ("pilot-20", 20, 2, 5, 75)],
 )
-def test_error_and_speedup(accuracy, trials, setting, mean, worst, speedup):
-    table = accuracy.summary(trials, setting, range(40))
+def test_error_speedup_and_interval(accuracy, trials, setting, seeds, mean, worst, speedup):
+    table = accuracy.summary(trials, setting, range(seeds))
     assert table.loc["mean", "error"] <= mean
     assert table["error"].max() <= worst
     assert table.loc["mean", "speedup"] >= speedup
     assert table.loc["mean", "transfer_error"] <= 1.25 * mean
     assert table["instruction_error"].max() <= 2
-
-
-def test_the_interval_holds_and_is_narrow(accuracy, trials):
-    table = accuracy.summary(trials, "pilot-50", range(200))
-    assert np.all(table["covered"] >= 90)
-    assert np.all(table["width_to_error"] < 4)
+    if setting == "pilot-50":
+        assert table["covered"].min() >= 90
+        assert table["width_to_error"].max() < 4

@@ -43,6 +43,14 @@ def test_a_window_keeps_the_whole_runs_numbers(folder, method):
         assert region.first_instruction == at // 2 * 1000 + at % 2 * 100
 
 
+def test_regions_count_the_markers_that_are_not_launches(folder):
+    folder.write("five.bb", [f"T:{block}:100" for block in range(1, 6)])
+    folder.write("five.txt", ["kernel", "mark:begin", "graph:1", "kernel", "EXIT"])
+    regions = folder.select("--vectors five.bb --markers five.txt")
+    found = [(r.other_markers, r.graph_launches, r.host_only) for r in regions]
+    assert found == [(0, 0, 0), (1, 0, 1), (2, 1, 0), (2, 1, 0), (2, 1, 1)]
+
+
 def test_one_stream_can_be_chosen(folder):
     regions = folder.select(f"{BOTH} --stream gpu --regions 2")
     assert {region.instructions for region in regions} == {5000, 100}

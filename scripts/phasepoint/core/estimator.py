@@ -93,7 +93,7 @@ class _Design:
         if len(runs) > 1:
             unmeasured = self.multipliers * np.maximum(self.multipliers - 1, 0)
             within = max(within, float(unmeasured @ runs.var(axis=0, ddof=1)) / len(runs))
-        terms = (self.multipliers * scales) ** 2 * self.noise
+        terms = ((self.multipliers * scales) ** 2 * self.noise)[self.paired]
         shares = terms / terms.sum() if terms.any() else np.ones(1)
         width = _t95(max(_FREEDOM_OF_PAIRS / float(shares @ shares), 2)) * math.sqrt(within + mix)
         if as_piloted is None:
@@ -101,7 +101,7 @@ class _Design:
         # A sample mostly misses rare stalls, but the pilot saw every slice. Its scatter counts
         # unless the regions show that it recurs, for then the multipliers have allowed for it.
         # `noise` is half of that scatter, and the most that is ever assumed.
-        chance = min(1, 2 * (1 - _PERSISTENCES[best]) / len(runs))
+        chance = min(1, 2 * (1 - _PERSISTENCES[best]))
         piloted = chance * ((self.multipliers * as_piloted) ** 2 @ self.noise)
         return max(width, _t95(math.inf) * math.sqrt(piloted))
 

@@ -41,6 +41,10 @@ class Region:
     """How many slices the region stands for, itself included."""
     host_only: int | None = None
     """1 if the region is known to launch no kernel, so that its GPU time may be 0."""
+    other_markers: int | None = None
+    """How many slices up to the region's end, the run's last aside, are not one kernel launch."""
+    graph_launches: int | None = None
+    """How many of those launch a CUDA graph, whose kernels GPU tools count one by one."""
     pilot: float | None = None
     """The region's `metric` in the pilot."""
     expected: float | None = None

@@ -1,7 +1,8 @@
 """Match measurement files to regions, whichever way the files are laid out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from phasepoint.core.markers import EXIT
 from phasepoint.core.measurements import read_measurements
 from phasepoint.core.metrics import check_values
 from phasepoint.core.regions import Region
+from phasepoint.core.text import natural_key
 
 
 @dataclass
@@ -33,12 +35,7 @@ class _Run:
     ) -> NDArray[np.float64]:
         column = pd.concat([part[metric] for _, part in self.parts])
         values = np.array(column.reindex(numbers), dtype=np.float64)
-        # A GPU simulator or profiler has no row for work that stays on the host.
-        absent = host_only & ~np.isin(numbers, column.index)
-        skipped = absent & all(part.attrs.get("kernels_only") for _, part in self.parts)
-        kept = numbers[~skipped]
-        check_values(values[~skipped], metric, host_only[~skipped], lambda i: self._place(kept[i]))
-        values[skipped] = 0
+        check_values(values, metric, host_only, lambda at: self._place(numbers[at]))
         return values
 
     def _place(self, number: int) -> str:
@@ -79,10 +76,32 @@ def _is_one_region(table: pd.DataFrame) -> bool:
     return table.index.name is None and len(table) <= (2 if table.attrs.get("dumps") else 1)
 
 
+def _refuse_graphs(path: Path, regions: Sequence[Region]) -> None:
+    if after := [region.region for region in regions if region.graph_launches]:
+        raise InputError(
+            f"{path}: its rows are kernel launches, but a CUDA graph is launched before region "
+            f"{after[0]} ends, so launches cannot be numbered. Give a table with a `region` column."
+        )
+
+
+def _as_launches(region: Region) -> Region:
+    """The region with its slices numbered as GPU tools number launches, from 0."""
+    others, exits = region.other_markers or 0, region.end_marker == EXIT
+    return replace(
+        region,
+        first_slice=region.first_slice - others,
+        last_slice=region.last_slice - others - exits,
+    )
+
+
 def _gather_runs(
     paths: Sequence[Path], tables: Sequence[pd.DataFrame], regions: Sequence[Region]
 ) -> list[_Run]:
     if len(paths) == len(regions) and all(map(_is_one_region, tables)):
+        if list(paths) == sorted(paths, key=str):
+            # A shell lists m5out10 before m5out2.
+            order = sorted(range(len(paths)), key=lambda at: natural_key(str(paths[at])))
+            paths, tables = [paths[at] for at in order], [tables[at] for at in order]
         tables = [
             _numbered(table.tail(1), "region", [region.region])
             for table, region in zip(tables, regions, strict=True)
@@ -90,6 +109,8 @@ def _gather_runs(
     runs: list[_Run] = []
     for path, found in zip(paths, tables, strict=True):
         table = _number_rows(path, found, regions)
+        if found.attrs.get("kernels_only") and table.index.name == "slice":
+            _refuse_graphs(path, regions)
         if run := next((run for run in runs if run.can_take(table)), None):
             run.parts.append((path, table))
         else:
@@ -115,5 +136,16 @@ def read_region_runs(
     paths: Sequence[Path], metrics: Sequence[str], regions: Sequence[Region]
 ) -> list[NDArray[np.float64]]:
     """For each metric, an array with a row for each run and a column for each region."""
-    runs = _gather_runs(paths, [read_measurements(path, metrics) for path in paths], regions)
-    return [np.array([_region_values(run, metric, regions) for run in runs]) for metric in metrics]
+    tables = [read_measurements(path, metrics) for path in paths]
+    measured, wanted = np.full(len(regions), True), regions
+    if all(table.attrs.get("kernels_only") for table in tables):
+        # A GPU simulator or profiler has no row for a region that stays on the host: it counts 0.
+        launches = [_as_launches(region) for region in regions]
+        measured = np.array([not r.host_only and r.first_slice <= r.last_slice for r in launches])
+        wanted = list(compress(launches, measured))
+        if not wanted:
+            raise InputError(f"{paths[0]}: measures kernels, but no region launches one.")
+    runs = _gather_runs(paths, tables, wanted)
+    values = np.zeros((len(metrics), len(runs), len(regions)))
+    values[:, :, measured] = [[_region_values(run, m, wanted) for run in runs] for m in metrics]
+    return list(values)

@@ -71,7 +71,8 @@ def describe_errors(
     others = sum_by(strata, sizes)[strata] / sizes - 1
     deviations = np.sqrt(sum_by(strata, forecast.noise * others)) / sum_by(strata, usual)
 
-    likeness = model.likeness[np.ix_(atoms, atoms)]
+    pairs = np.ix_(atoms, atoms)
+    likeness = model.likeness[pairs] * model.context[pairs]
     np.fill_diagonal(likeness, 0)
     twins = np.where(likeness.max(axis=1) > TWIN_LIKENESS, likeness.argmax(axis=1), -1)
 

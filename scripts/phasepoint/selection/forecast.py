@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from phasepoint.selection.partition import Floats, Integers, partition, sum_by
@@ -14,6 +15,7 @@ SLICES_PER_CELL = 16
 CELL_RADIUS = 0.15
 BORROWED_SLICES = 16
 """A small group's variance is pulled towards its parent's, as if by this many more members."""
+STALL_QUANTILE = 0.98
 UNKNOWN_PERSISTENCE = 0.5
 """The share of a slice's difference from its cell that is taken to recur, given one pilot."""
 VARIANCE_POWER = 1.5
@@ -46,10 +48,10 @@ def _divide(above: Floats, below: Floats) -> Floats:
     return np.divide(above, below, out=np.zeros(len(above)), where=below > 0)
 
 
-def _cell_variances(cells: Integers, markers: Integers, means: Floats, residuals: Floats) -> Floats:
+def _cell_variances(cells: Integers, markers: Integers, means: Floats, squares: Floats) -> Floats:
     """Each cell's variance, steadied by its marker's, which is steadied by the whole run's."""
     freedom = (np.bincount(cells) - 1.0) * (means > 0)
-    squares = sum_by(cells, residuals**2)
+    squares = sum_by(cells, squares)
     if not freedom.any():
         return (ASSUMED_NOISE * means) ** 2
     marker = np.empty(len(means), dtype=np.int64)
@@ -63,6 +65,14 @@ def _cell_variances(cells: Integers, markers: Integers, means: Floats, residuals
     return np.asarray((squares + borrowed) / (freedom + BORROWED_SLICES))
 
 
+def _without_stalls(squares: Floats, usual: Floats, markers: Integers) -> Floats:
+    """Cut each marker's few largest relative residuals down to the size of the next."""
+    scale = usual**2
+    by_marker = pd.Series(_divide(squares, scale)).groupby(markers)
+    limits = by_marker.transform("quantile", STALL_QUANTILE).to_numpy(dtype=np.float64)
+    return np.minimum(squares, limits * scale)
+
+
 def forecast_from_pilots(
     pilots: Floats, points: NDArray[np.float32], markers: Integers
 ) -> Forecast:
@@ -72,7 +82,11 @@ def forecast_from_pilots(
     cells = partition(points, len(mean) // SLICES_PER_CELL, radius=CELL_RADIUS)
     cell_means = sum_by(cells, mean) / np.bincount(cells)
     usual = cell_means[cells]
-    variance = _cell_variances(cells, markers, cell_means, mean - usual)[cells]
+    squares = (mean - usual) ** 2
+    ordinary = _without_stalls(squares, usual, markers)
+    # A stall says nothing of the slice that it hit: next time any may be hit, long ones more often.
+    stalls = (squares - ordinary).sum() * usual
+    variance = _cell_variances(cells, markers, cell_means, ordinary)[cells] + stalls
     if len(runs) == 1:
         persistence = np.full(len(mean), UNKNOWN_PERSISTENCE)
     else:

@@ -27,6 +27,9 @@ PREVIOUS_MARKER = 0.2
 WHOLE_RUN_APART = 0.05
 OWN_MARKER = 2.0
 
+# The columns of a slice's point. A marker is four random numbers, and its own comes after _CODE.
+_CODE, _BEFORE, _WHEN, _LASTING = slice(None, -10), slice(-6, -2), -2, -1
+
 
 @dataclass(frozen=True)
 class Model:
@@ -43,12 +46,13 @@ class Model:
     """The correlation of two atoms' factors."""
     covariance: Floats
     """Of two atoms' totals, without the noise."""
-    drift: Floats
-    """What is left of a covariance when the machine changes slowly during the run."""
+    context: Floats
+    """What is left of a likeness, given that the marker before and the time of the run matter a
+    little too. It shapes the strata but not the multipliers, so that exact repeats stay exact."""
 
 
-def _points(profile: Profile, spare_columns: int) -> tuple[NDArray[np.float32], int]:
-    """A row for each slice, and how many columns are left once its own marker is cut off."""
+def _points(profile: Profile) -> NDArray[np.float32]:
+    """A row for each slice. `_WHEN` and `_LASTING` are left at 0."""
     kept, markers = profile.candidates, profile.marker_ids
     codes = np.random.default_rng(0).normal(0, 0.5, (markers.max() + 1, 4)).astype(np.float32)
     scale = np.float32(len(profile.streams) ** -0.5)
@@ -57,10 +61,10 @@ def _points(profile: Profile, spare_columns: int) -> tuple[NDArray[np.float32], 
         signatures += stream.signatures[kept]
     signatures *= scale
     lengths = np.log1p(profile.instructions[:, kept].T).astype(np.float32) * (LOG_LENGTH * scale)
-    parts = [signatures, lengths, PREVIOUS_MARKER * codes[markers[np.maximum(kept - 1, 0)]]]
-    width = sum(part.shape[1] for part in parts)
-    spare = np.zeros((len(kept), spare_columns), dtype=np.float32)
-    return np.hstack([*parts, OWN_MARKER * codes[markers[kept]], spare]), width
+    before = PREVIOUS_MARKER * codes[markers[np.maximum(kept - 1, 0)]]
+    spare = np.zeros((len(kept), 2), dtype=np.float32)
+    own = OWN_MARKER * codes[markers[kept]]
+    return np.hstack([signatures, lengths, own, before, spare])
 
 
 def _shares(profile: Profile) -> tuple[Floats, NDArray[np.bool_]]:
@@ -82,7 +86,7 @@ def _likeness(centres: Floats, markers: Integers) -> Floats:
 
 def build_model(profile: Profile, atom_count: int) -> Model:
     markers = profile.marker_ids[profile.candidates]
-    points, width = _points(profile, spare_columns=2)
+    points = _points(profile)
     shares, measured = _shares(profile)
     if profile.pilots is None:
         forecast = forecast_from_length(shares[:, measured])
@@ -99,8 +103,8 @@ def build_model(profile: Profile, atom_count: int) -> Model:
 
     # Slices that are alike in all else are told apart by when they ran and by the pilot.
     if np.ptp(points, axis=0).any() or np.ptp(sizes) > 0:
-        points[:, -2] = np.linspace(0, WHOLE_RUN_APART / FACTOR_SPREAD, len(points))
-    points[:, -1] = forecast.lasting / sizes / FACTOR_SPREAD
+        points[:, _WHEN] = np.linspace(0, WHOLE_RUN_APART / FACTOR_SPREAD, len(points))
+    points[:, _LASTING] = forecast.lasting / sizes / FACTOR_SPREAD
     atoms = partition(points, atom_count, weights=sizes)
 
     mass = sum_by(atoms, sizes)[:, None]
@@ -108,12 +112,12 @@ def build_model(profile: Profile, atom_count: int) -> Model:
     by_size = np.argsort(sizes, kind="stable")
     atom_markers = np.empty(len(mass), dtype=np.int64)
     atom_markers[atoms[by_size]] = markers[by_size]
-    likeness = _likeness(centres[:, :width], atom_markers)
+    likeness = _likeness(centres[:, _CODE], atom_markers)
     columns = [*parts.T, *(SIDE_TOTAL * side.T)]
     scaled = FACTOR_SPREAD * np.column_stack([sum_by(atoms, column) for column in columns])
     lasting = sum_by(atoms, forecast.lasting)
     covariance = likeness * (scaled @ scaled.T) + (1 + likeness) / 2 * np.outer(lasting, lasting)
     totals = np.column_stack([known, side, forecast.lasting])
-    when = FACTOR_SPREAD * centres[:, -2]
-    drift = np.exp(-(np.subtract.outer(when, when) ** 2))
-    return Model(forecast, sizes, totals, atoms, likeness, covariance, drift)
+    setting = np.column_stack([centres[:, _BEFORE], FACTOR_SPREAD * centres[:, _WHEN]])
+    context = (1 + np.exp(-cdist(setting, setting, "sqeuclidean"))) / 2
+    return Model(forecast, sizes, totals, atoms, likeness, covariance, context)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from phasepoint.core.markers import EXIT
+from phasepoint.core.markers import is_graph, is_launch
 from phasepoint.core.projection import project
 from phasepoint.core.streams import Stream
 from phasepoint.core.window import Window
@@ -96,6 +96,7 @@ def summarise(
     ]
     devices = [summary for summary in summaries if is_gpu(summary.name)] or summaries
     host_only = ~np.any([summary.run_instructions for summary in devices], axis=0)
-    if markers is not None and markers[-1] == EXIT:
-        host_only[-1] = True
+    if markers is not None:
+        idle = {marker for marker in set(markers) if not is_launch(marker) and not is_graph(marker)}
+        host_only |= np.array([marker in idle for marker in markers])
     return Profile(summaries, markers, host_only, window)

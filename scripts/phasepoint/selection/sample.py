@@ -1,11 +1,13 @@
 """What every method returns, and how it becomes regions."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from phasepoint.core.markers import call_counts
+from phasepoint.core.markers import EXIT, call_counts, is_graph, is_launch
 from phasepoint.core.regions import Region
 from phasepoint.selection.intervals import fixed_interval
 from phasepoint.selection.partition import Floats, Integers
@@ -76,10 +78,16 @@ def _error_columns(sample: Sample, profile: Profile, number: int) -> dict[str, A
     }
 
 
+def _running_count(markers: Sequence[str] | None, test: Callable[[str], bool]) -> Integers:
+    return np.cumsum(list(map(cache(test), markers or [])), dtype=np.int64)
+
+
 def describe_regions(sample: Sample, profile: Profile) -> list[Region]:
     """Regions with all that exporters and the interval need."""
     markers = profile.run_markers
     calls = call_counts(markers or [])
+    others = _running_count(markers, lambda marker: marker != EXIT and not is_launch(marker))
+    graphs = _running_count(markers, is_graph)
     lengths = np.rint(profile.streams[0].run_instructions)
     interval = fixed_interval(lengths, markers)
     members = np.bincount(sample.strata[sample.strata != LEFT_OUT], minlength=len(sample.slices))
@@ -96,6 +104,7 @@ def describe_regions(sample: Sample, profile: Profile) -> list[Region]:
         }
         if markers:
             known |= {"end_marker": markers[at], "end_count": calls[at]}
+            known |= {"other_markers": int(others[at]), "graph_launches": int(graphs[at])}
         if markers and at > 0:
             known |= {"start_marker": markers[at - 1], "start_count": calls[at - 1]}
         regions.append(Region(**known | _error_columns(sample, profile, number)))

@@ -53,7 +53,7 @@ class Stratifier:
         size = sum_by(atoms, sizes)
         moment = np.diag(model.covariance) / size + sum_by(atoms, forecast.noise / sizes)
         self._sums = np.array([size, moment, sum_by(atoms, forecast.expected * sizes)])
-        self._covariance = model.covariance * model.drift
+        self._covariance = model.covariance * model.context
         self._total_noise = float(forecast.noise.sum())
         self._warm_up = 1 / len(atoms)
 
