@@ -11,6 +11,8 @@ enum PhasepointSource : uint16_t {
     SOURCE_OPENMP,
     SOURCE_CUDA,
     SOURCE_OPENCL,
+    SOURCE_MPI,
+    SOURCE_SYCL,
 };
 
 // Ends the current slice and returns its number. `launch` is what phasepoint_kernel_time refers to.

@@ -44,6 +44,20 @@ $defs:
       pilots: {type: integer, minimum: 0, maximum: 100}
       runs: {type: integer, minimum: 1, maximum: 100}
       baselines: {type: integer, minimum: 0, maximum: 100}
+  written_file:
+    description: Give the file's name, or a glob, inside the folder {output}.
+    type: string
+    pattern: '^(?![/{]|\.\.?(/|$))(?!.*(/\.\.|\*\*)).+$'
+  profiler:
+    description: Give the profiler's command, and the file that it writes for cpu, gpu or both.
+    type: object
+    additionalProperties: false
+    required: [command]
+    anyOf: [{required: [cpu]}, {required: [gpu]}]
+    properties:
+      command: {$ref: "#/$defs/words"}
+      cpu: {$ref: "#/$defs/written_file"}
+      gpu: {$ref: "#/$defs/written_file"}
   workload:
     type: object
     additionalProperties: false
@@ -58,12 +72,13 @@ $defs:
       directory: {type: string, minLength: 1}
       scratch: {type: boolean}
       threads: {type: integer, minimum: 1}
-      markers: {enum: [auto, cuda, opencl, openmp, user, none]}
+      markers: {enum: [auto, cuda, opencl, sycl, openmp, mpi, user, none]}
       interval:
         description: It is a number of instructions; write it in digits.
         type: integer
         minimum: 1000
-      cpu_profiler: {enum: [valgrind, none]}
+      cpu_profiler: {enum: [valgrind, command, none]}
+      profiler: {$ref: "#/$defs/profiler"}
       gpu_profiler: {enum: [cupti, nvbit]}
       window:
         description: Give auto, all, or a mapping with begin, end or nvtx.
@@ -73,7 +88,7 @@ $defs:
         properties:
           begin: {type: string}
           end: {type: string}
-          nvtx: {type: string}
+          nvtx: {type: string, minLength: 1}
       timeout: {type: number, exclusiveMinimum: 0, description: It is in seconds.}
       reported_time: {type: string, format: regex}
       select: {$ref: "#/$defs/select"}

@@ -10,6 +10,12 @@ from scipy.sparse import csr_array, hstack
 
 from phasepoint.aggregation.columns import cpu_columns, gpu_columns, stable_ids
 from phasepoint.aggregation.counts import read_counts
+from phasepoint.aggregation.imports import (
+    find_files,
+    import_markers,
+    import_streams,
+    unknown_blocks,
+)
 from phasepoint.aggregation.placement import (
     Placed,
     place_at_intervals,
@@ -19,11 +25,15 @@ from phasepoint.aggregation.placement import (
 from phasepoint.aggregation.timeline import build_timeline
 from phasepoint.core.blocks import ProfileNotes, write_blocks, write_notes
 from phasepoint.core.errors import InputError
-from phasepoint.core.markers import EXIT, write_markers
+from phasepoint.core.imported import FOLDER, Imported, read_imported
+from phasepoint.core.markers import EXIT, INTERVAL, write_markers
 from phasepoint.core.marks import LAUNCH_SOURCES, read_processes
 from phasepoint.core.runs import read_run
 from phasepoint.core.streams import Stream, write_npz
 from phasepoint.core.vectors import write_bb
+
+Profile = tuple[Sequence[Stream], Sequence[pd.DataFrame], list[str], ProfileNotes]
+"""The streams, the blocks of each, the markers and the notes."""
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -59,21 +69,20 @@ def _join(
     return Stream(name, counts), table
 
 
-def run(args: argparse.Namespace) -> None:
-    interval = read_run(args.profile).interval
+def _from_traces(profile: Path, interval: int | None) -> Profile:
     traces = {
-        name: [read_counts(path) for path in sorted(args.profile.glob(f"*.{name}"))]
+        name: [read_counts(path) for path in sorted(profile.glob(f"*.{name}"))]
         for name in ("cpu", "gpu")
     }
     if not any(traces.values()):
-        raise InputError(f"{args.profile}: holds no counts. No profiler was attached to the run.")
+        raise InputError(f"{profile}: holds no counts. No profiler was attached to the run.")
     marker_ns = []
     if interval:
         placed = {"cpu": [place_at_intervals(traces["cpu"])]}
-        markers = ["INTERVAL"] * (len(placed["cpu"][0].slices) - 1) + [EXIT]
+        markers = [INTERVAL] * (len(placed["cpu"][0].slices) - 1) + [EXIT]
     else:
-        processes = read_processes(args.profile)
-        timeline = build_timeline(processes, str(args.profile))
+        processes = read_processes(profile)
+        timeline = build_timeline(processes, str(profile))
         markers = timeline.markers
         marker_ns = (timeline.stamps["wall_ns"][1:] - timeline.stamps["wall_ns"][0]).tolist()
         launches = any(np.isin(process.sources, LAUNCH_SOURCES).any() for process in processes)
@@ -92,6 +101,25 @@ def run(args: argparse.Namespace) -> None:
         ranks=len({part.rank for parts in placed.values() for part in parts}),
         share_left_out=share_left_out(traces["cpu"], placed["cpu"]) if traces["cpu"] else 0.0,
         marker_ns=marker_ns,
+    )
+    return streams, tables, markers, notes
+
+
+def _from_files(folder: Path, imported: Imported) -> Profile:
+    files = find_files(folder, imported.patterns)
+    streams = import_streams(files)
+    markers = import_markers(files[streams[0].name], streams[0].slices)
+    notes = ProfileNotes(len(markers), imported.interval, 1, 0.0, [])
+    return streams, [unknown_blocks(stream) for stream in streams], markers, notes
+
+
+def run(args: argparse.Namespace) -> None:
+    interval = read_run(args.profile).interval
+    imported = read_imported(args.profile)
+    streams, tables, markers, notes = (
+        _from_files(args.profile / FOLDER, imported)
+        if imported
+        else _from_traces(args.profile, interval)
     )
     write_npz(args.output / "vectors.npz", streams)
     write_bb(args.output / "vectors.bb.gz", streams)

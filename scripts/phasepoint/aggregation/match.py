@@ -16,7 +16,7 @@ from phasepoint.core.runs import read_run
 
 _ADVICE = (
     "Every run must pass the same markers equally often: fix seeds and iteration counts, turn off "
-    "auto-tuning and load balancing, and check that the program runs the same code under a profiler."
+    "auto-tuning and load balancing, and check that the program runs the same code when profiled."
 )
 
 

@@ -50,9 +50,9 @@ def place_at_markers(
                 "but its GPU vector is empty. The profiler lost it; profile again."
             )
         placed.append(Placed(trace, max(process.rank, 0), slices))
-    if lost := [trace for trace in traces if trace.token and trace.token not in timeline.slices_of]:
-        if stream == "cpu" or any(trace.slices for trace in lost):
-            raise InputError(f"{lost[0].path}: its process's marks are missing; profile again.")
+    lost = [trace for trace in traces if trace.token and trace.token not in timeline.slices_of]
+    if lost and (stream == "cpu" or any(trace.slices for trace in lost)):
+        raise InputError(f"{lost[0].path}: its process's marks are missing; profile again.")
     return placed
 
 

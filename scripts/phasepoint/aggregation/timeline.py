@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from phasepoint.aggregation.ranks import align, pairing_keys
 from phasepoint.core.errors import InputError
 from phasepoint.core.markers import EXIT
 from phasepoint.core.marks import Process, Records
@@ -44,16 +45,13 @@ def build_timeline(processes: Sequence[Process], place: str) -> Timeline:
         slices_of[process.token] = np.append(own, own[-1] + 1)
 
     start = min((process.start for process in leaders), key=lambda stamp: stamp["wall_ns"][0])
-    for process in marked:
-        if process.token in slices_of:
-            continue
-        if process.markers == markers:
-            own = np.arange(len(markers))
-        else:
-            # Nodes have clocks of their own, but ranks start together.
-            shift = start["wall_ns"][0] - process.start["wall_ns"][0]
-            own = np.searchsorted(stamps["wall_ns"][order], process.stamps["wall_ns"] + shift)
-        slices_of[process.token] = np.append(own, len(markers))
+    if others := [process for process in marked if process.token not in slices_of]:
+        first_keys = pairing_keys(markers, np.concatenate([p.sources for p in leaders])[order])
+        first_ns = stamps["wall_ns"][order] - start["wall_ns"][0]
+        for process in others:
+            ns = process.stamps["wall_ns"] - process.start["wall_ns"][0]
+            own = align(pairing_keys(process.markers, process.sources), ns, first_keys, first_ns)
+            slices_of[process.token] = np.append(own, len(markers))
 
     exits = {process.token: _exit_of(process, processes, place) for process in marked}
     end = max((exits[process.token] for process in leaders), key=lambda stamp: stamp["wall_ns"][0])

@@ -18,6 +18,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="cover start-up and exit too")
     parser.add_argument("--begin", metavar="MARKER[#CALL]", help="start after this (first) call")
     parser.add_argument("--end", metavar="MARKER[#CALL]", help="stop at this (last) call")
+    parser.add_argument("--nvtx", metavar="RANGE", help="the run had to pass this NVTX range")
     parser.add_argument("--output", type=Path, required=True, metavar="window.json")
 
 
@@ -68,5 +69,10 @@ def find_window(markers: Sequence[str], begin: str | None, end: str | None) -> W
 
 def run(args: argparse.Namespace) -> None:
     markers = read_markers(args.markers)
+    if args.nvtx and "mark:begin" not in markers:
+        raise InputError(
+            f"window: the program opened no NVTX range named {args.nvtx!r}. The name must be the "
+            "range's whole text, in the same letter case and without its domain."
+        )
     window = Window(0, len(markers) - 1) if args.all else find_window(markers, args.begin, args.end)
     write_window(args.output, window)

@@ -10,9 +10,9 @@ from phasepoint.core.errors import InputError
 from phasepoint.core.files import check_version
 
 FORMAT_VERSION = 1
-SOURCES = ("process", "user", "openmp", "cuda", "opencl")
+SOURCES = ("process", "user", "openmp", "cuda", "opencl", "mpi", "sycl")
 """In the order of PhasepointSource in native/markers/markers.h."""
-LAUNCH_SOURCES = [SOURCES.index("cuda"), SOURCES.index("opencl")]
+LAUNCH_SOURCES = [SOURCES.index(source) for source in ("cuda", "opencl", "sycl")]
 
 HEADER = np.dtype(
     [

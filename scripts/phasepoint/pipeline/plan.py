@@ -1,25 +1,41 @@
 """Which back ends and flags each step of a workload gets, once its markers are known."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.gpus import visible_gpus
 from phasepoint.pipeline.workloads import WorkloadSettings
 
 DEFAULT_INTERVAL = 10_000_000
-_TIMERS = {"cuda": ["cupti"], "opencl": ["opencl"], "openmp": ["openmp"], "user": [], "none": []}
+_TIMERS = {
+    "cuda": ["cupti"],
+    "opencl": ["opencl"],
+    "sycl": ["sycl"],
+    "openmp": ["openmp"],
+    "mpi": ["mpi"],
+    "user": [],
+    "none": [],
+}
+_MPI_LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "srun")
 
 
 def declared_markers(settings: WorkloadSettings) -> str | None:
     """None if only a survey can tell."""
+    if bool(settings.profiler) != (settings.cpu_profiler == "command"):
+        raise InputError(
+            f"config: workloads.{settings.name}: `cpu_profiler: command` and a `profiler` mapping "
+            "go together. Give both or neither."
+        )
     if settings.interval or settings.cpu_profiler == "command":
         return "none"
     return None if settings.markers == "auto" else settings.markers
 
 
 def survey_backends() -> list[str]:
-    return ["markers", "openmp", *(["cupti"] if visible_gpus() else [])]
+    return ["markers", "openmp", "mpi", "opencl", *(["cupti"] if visible_gpus() else [])]
 
 
 def shared_flags(settings: WorkloadSettings) -> list[str]:
@@ -31,7 +47,7 @@ def shared_flags(settings: WorkloadSettings) -> list[str]:
 def window_flags(settings: WorkloadSettings) -> list[str]:
     if settings.window == "all":
         return ["--all"]
-    return [f"--{key}={value}" for key, value in _window(settings).items() if key != "nvtx"]
+    return [f"--{key}={value}" for key, value in _window(settings).items()]
 
 
 def _window(settings: WorkloadSettings) -> Mapping[str, str]:
@@ -51,7 +67,7 @@ class Plan:
     def metrics(self) -> list[str]:
         if self.markers == "none":
             return []
-        return ["wall_ns", "gpu_ns"] if self.markers in ("cuda", "opencl") else ["wall_ns"]
+        return ["wall_ns", "gpu_ns"] if self.markers in ("cuda", "opencl", "sycl") else ["wall_ns"]
 
     @property
     def pilots(self) -> list[str]:
@@ -76,6 +92,11 @@ class Plan:
                 "nothing to profile."
             )
         if self.markers == "none":
+            if "nvtx" in _window(self.settings):
+                raise InputError(
+                    f"{self.settings.name} is cut at instruction counts, where window.nvtx has no "
+                    "meaning. Remove it, or set `markers: user` to cut at the range's edges."
+                )
             return cpu
         sources = self.timing_backends()
         return [self.settings.gpu_profiler if b == "cupti" else b for b in sources] + cpu
@@ -84,14 +105,18 @@ class Plan:
         if self.markers != "none":
             return shared_flags(self.settings)
         options = {"interval": self.settings.interval or DEFAULT_INTERVAL, **self.settings.profiler}
+        if isinstance(words := options.get("command"), list):
+            options["command"] = shlex.join(map(str, words))
         return [f"--option={key}={value}" for key, value in options.items()]
 
     def timing_flags(self, run: str) -> list[str]:
         settings = self.settings
         with_baseline = run in self._runs("run", settings.timing["baselines"])
+        # `threads` is for each rank, and the launcher binds the ranks itself.
+        pinned = settings.threads and Path(settings.words()[0]).stem not in _MPI_LAUNCHERS
         return [
             *shared_flags(settings),
-            *([f"--threads={settings.threads}"] if settings.threads else []),
+            *([f"--threads={settings.threads}"] if pinned else []),
             *([f"--reported-time={settings.reported_time}"] if settings.reported_time else []),
             *(["--baseline"] if with_baseline else []),
         ]

@@ -1,0 +1,25 @@
+"""The marks `begin` and `end` at the edges of one NVTX range."""
+
+from collections.abc import Mapping
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.toolchain import Tool
+from phasepoint.recording.backends.base import Backend, Launch
+
+LIBRARY = "libphasepoint_nvtx.so"
+
+
+class NVTX(Backend):
+    name = "nvtx"
+    tools = ("compiler", "nvtx")
+
+    def build(self, tools: Mapping[str, Tool]) -> None:
+        headers = tools["nvtx"].find_cuda("include/nvtx3/nvToolsExt.h").parents[1]
+        # After the compiler's own, since the folder may be /usr/include.
+        self.compile_library(tools, LIBRARY, ["ranges.cpp"], f"-idirafter{headers}")
+
+    def wrap(self, launch: Launch) -> None:
+        if not launch.options.get("nvtx_range"):
+            raise InputError("The nvtx back end needs --option nvtx_range=NAME.")
+        launch.variables["NVTX_INJECTION64_PATH"] = str(self.folder / LIBRARY)
+        launch.variables["PHASEPOINT_NVTX_RANGE"] = launch.options["nvtx_range"]
