@@ -34,7 +34,7 @@ rule build_machine_program:
         program="|".join(RECIPES),
     params:
         tools=lambda wildcards: repeated("--tool", machine_program_tools(wildcards)),
-        recipe=lambda wildcards: repr(RECIPES[wildcards.program]),
+        code=stage_digest("machine-build"),
         compiled_for=lambda wildcards: visible_gpus() if RECIPES[wildcards.program].cuda else [],
     shell:
         r"""

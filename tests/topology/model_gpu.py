@@ -22,10 +22,30 @@ ROUTES = {
 }
 MEMORY_CYCLES = 500
 FACTS = dict.fromkeys(
-    "minor driver runtime clock_khz memory_clock_khz bus_bits multiprocessors warp_size "
-    "threads_per_block threads_per_sm blocks_per_sm registers_per_block registers_per_sm "
-    "concurrent_kernels cooperative_launch global_l1 local_l1 persisting_l2_bytes "
-    "shared_per_block shared_per_sm shared_reserved constant_bytes".split(),
+    [
+        "minor",
+        "driver",
+        "runtime",
+        "clock_khz",
+        "memory_clock_khz",
+        "bus_bits",
+        "multiprocessors",
+        "warp_size",
+        "threads_per_block",
+        "threads_per_sm",
+        "blocks_per_sm",
+        "registers_per_block",
+        "registers_per_sm",
+        "concurrent_kernels",
+        "cooperative_launch",
+        "global_l1",
+        "local_l1",
+        "persisting_l2_bytes",
+        "shared_per_block",
+        "shared_per_sm",
+        "shared_reserved",
+        "constant_bytes",
+    ],
     1,
 ) | {
     "name": "Model <GPU>",

@@ -50,7 +50,7 @@ def _tiers(hierarchy: Hierarchy) -> list[list[list[Level]]]:
 
 def _hierarchy_section(hierarchy: Hierarchy, folder: Path) -> dict[str, Any]:
     folder.mkdir()
-    plots = []
+    plots: list[tuple[str, Path]] = []
     for key, title in [("", ""), *((level.key, level.title) for level in hierarchy.levels)]:
         curves = [curve for curve in hierarchy.curves if curve.level == key]
         if hierarchy.device == "cpu":

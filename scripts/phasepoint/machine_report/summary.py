@@ -55,6 +55,8 @@ def warnings(
     hierarchies: list[Hierarchy], transfers: TransferResults | None, host: Mapping[str, Any] | None
 ) -> Iterator[str]:
     for hierarchy in hierarchies:
+        if hierarchy.facts.get("busy"):
+            yield "Another program was running on the GPU. Measure again when it is idle."
         for level in hierarchy.levels:
             size, stated = level.value("size"), level.stated_bytes
             if size and stated and abs(size / stated - 1) > _SIZE_TOLERANCE:

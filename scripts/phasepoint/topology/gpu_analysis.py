@@ -13,6 +13,8 @@ from phasepoint.topology.recording import Answer, Recording
 _MISSES = "share of loads that miss"
 # A miss takes at least this much longer than nine hits in ten.
 _MISS_FACTOR = 1.25
+# No load that L2 serves takes this long, unless the kernel is set aside meanwhile.
+_INTERRUPTED_CYCLES = 2000
 
 
 def _loads(histogram: Answer) -> Floats:
@@ -54,6 +56,15 @@ def beyond_segment(recording: Recording) -> Sweep | None:
     return sweep.scaled(low, high) if high > 1.1 * low else None
 
 
+def _often_interrupted(recording: Recording) -> bool:
+    sweeps = (recording.sweeps.get(f"{cache.key}/size") for cache in CACHES if cache is not L2)
+    return any(
+        np.mean([_loads(histogram).max() > _INTERRUPTED_CYCLES for _, histogram in points]) > 0.1
+        for points in sweeps
+        if points
+    )
+
+
 class _Analysis:
     def __init__(self, recording: Recording) -> None:
         self.recording, self.sweeps = recording, recording.sweeps
@@ -62,11 +73,19 @@ class _Analysis:
             (a for _, a in self.sweeps["fma"]), key=lambda a: a[2]
         )
         self.cycle_nanoseconds = nanoseconds / cycles
+        # A little is lost to the loop; an SM's cores come in a power of two.
+        cores = 2 ** round(np.log2(operations / cycles))
         self.facts = recording.facts | {
             "measured_mhz": round(1000 / self.cycle_nanoseconds),
-            # A little is lost to the loop; SMs come with a multiple of 32 cores.
-            "cores_per_sm": 32 * round(operations / cycles / 32),
+            "cores_per_sm": cores,
+            "busy": abs(operations / cycles / cores - 1) > 0.12 or _often_interrupted(recording),
         }
+
+    def capacity(self, sweep: Sweep) -> Finding:
+        """Taking turns with another program empties the caches so evenly that it fakes an edge."""
+        if self.facts["busy"]:
+            return Finding(None, reason="another program was running on the GPU")
+        return edges.find_capacity(sweep)
 
     def plot(self, level: Level, kind: str, labels: tuple[str, str], sweep: Sweep) -> None:
         found = level.findings.get(kind)
@@ -84,7 +103,7 @@ class _Analysis:
         level = self.new_level(cache.key, cache.title)
         size = "segment_size" if cache is L2 else "size"
         sweep = misses(self.recording, cache, f"{cache.key}/size")
-        level.findings[size] = edges.find_capacity(sweep)
+        level.findings[size] = self.capacity(sweep)
         self.plot(level, size, ("chain size", _MISSES), sweep)
         if cache is L2:
             self.add_segments(level)
@@ -133,7 +152,7 @@ class _Analysis:
         segment, level.stated_bytes = level.findings["segment_size"], self.facts["l2_bytes"]
         whole = Finding(None, reason="no second step shows where the other segments fill up")
         if step := beyond_segment(self.recording):
-            whole = edges.find_capacity(step)
+            whole = self.capacity(step)
         elif segment.value and round(self.facts["l2_bytes"] / segment.value) == 1:
             whole = segment
         level.findings["size"] = whole
@@ -201,6 +220,6 @@ def analyse_gpu(recording: Recording) -> Hierarchy:
     if "main/latency" in sweeps:
         levels["main"] = analysis.main_memory()
     analysis.add_sharing(levels)
-    if "stream/read" in sweeps:
+    if "stream/read" in sweeps and not analysis.facts["busy"]:
         analysis.add_bandwidth(levels)
     return Hierarchy("gpu", analysis.facts, list(levels.values()), analysis.curves)

@@ -142,3 +142,5 @@ def run(args: argparse.Namespace) -> None:
     if hierarchy.device == "gpu":
         write_mt4g_files(args.output, hierarchy)
     _print_table(hierarchy)
+    if hierarchy.facts.get("busy"):
+        warn("another program was running on the GPU; measure again when it is idle")

@@ -4,12 +4,22 @@
 #include <cstddef>
 #include <cstdint>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace steady {
 
 // Evict the line that holds `*address` from every cache. Finished only after barrier_all().
 inline void flush(const void *address) {
 #if defined(__x86_64__)
-  asm volatile("clflush (%0)" : : "r"(address) : "memory");
+  // Each clflush waits for the one before, which makes a large buffer take seconds.
+  static const bool has_clflushopt = [] {
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && ebx & bit_CLFLUSHOPT;
+  }();
+  if (has_clflushopt) asm volatile("clflushopt (%0)" : : "r"(address) : "memory");
+  else asm volatile("clflush (%0)" : : "r"(address) : "memory");
 #elif defined(__powerpc64__)
   asm volatile("dcbf 0, %0" : : "r"(address) : "memory");
 #elif defined(__aarch64__)
