@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from phasepoint.cli import main
 
 ABAB = ["A", "B", "A", "B", "EXIT"]
 COPIES = ["MemcpyHtoD,0x00007f0000000000,400\n", "MemcpyHtoD,0x00007f0000001000,800\n"]
@@ -9,7 +10,7 @@ TRACES = ["kernel-1.traceg\n", "kernel-2-ctx_0x55aa.traceg.xz\n", "kernel-3.trac
 
 def test_the_second_a_for_both_tools(export, choose, run_script):
     choose([2], ABAB, metric="gpu_ns")
-    assert export("accel-sim") == ('export DYNAMIC_KERNEL_RANGE="3"\n', "")
+    assert export("accel-sim --warmup 0") == ('export DYNAMIC_KERNEL_RANGE="3"\n', "")
     script = export("ncu").out
     assert "--kernel-id ::A:2" in script
     [call] = run_script(script, "ncu", "./my app", "$x")
@@ -67,7 +68,19 @@ def test_marks_are_not_launches(export, choose):
 @pytest.mark.parametrize("tool", ["accel-sim", "ncu"])
 def test_launches_after_a_graph_cannot_be_numbered(export, choose, tool):
     choose([2], ["graph:1", "A", "A", "EXIT"])
-    assert "slice 0 launches a CUDA graph" in export(f"{tool} --markers markers.txt", 2).err
+    assert "a CUDA graph is launched" in export(f"{tool} --markers markers.txt", 2).err
+
+
+@pytest.mark.parametrize(
+    ("first", "status", "expected"), [("mark:begin", 0, '"2"'), ("graph:1", 2, "CUDA graph")]
+)
+def test_a_selection_knows_what_came_before_its_regions(export, first, status, expected):
+    Path("gpu.bb").write_text("T:1:1\nT:2:1\nT:3:1\n")
+    Path("markers.txt").write_text(f"{first}\nA\nB\n")
+    Path("window.json").write_text('{"format_version": 1, "first_slice": 2, "last_slice": 2}')
+    flags = "--vectors gpu.bb --markers markers.txt --window window.json --output regions.csv"
+    assert main(["select", *flags.split()]) == 0
+    assert expected in "".join(export("accel-sim --warmup 0", status))
 
 
 def test_a_kernel_name_is_never_run(export, choose, run_script):

@@ -17,7 +17,7 @@ _TRACE = re.compile(r"kernel-(\d+)\b")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_markers(parser, "to count launches where the run has marks")
+    add_markers(parser, "to count launches where the regions file does not")
     parser.add_argument(
         "--warmup",
         type=count,

@@ -1,47 +1,46 @@
 """Which kernel launches regions hold, for the GPU consumers."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from phasepoint.core.errors import InputError, warn
-from phasepoint.core.markers import EXIT, INTERVAL, is_graph, is_launch, split_address
+from phasepoint.core.markers import EXIT, is_graph, is_launch
 from phasepoint.core.metrics import is_gpu_metric
 from phasepoint.core.regions import Region
 from phasepoint.export.options import run_markers
 
 
-def _refuse_graphs(args: argparse.Namespace, marker: str | None, at: int) -> None:
-    if marker and is_graph(marker):
+def _refuse_graphs(args: argparse.Namespace, region: Region, markers: Iterable[str]) -> None:
+    if region.graph_launches or any(map(is_graph, markers)):
         raise InputError(
-            f"{args.regions}: slice {at} launches a CUDA graph, whose kernels `{args.format}` "
-            "counts one by one, so launches cannot be numbered from there on. Profile the program "
-            "with graphs turned off."
+            f"{args.regions}: a CUDA graph is launched before region {region.region} ends. "
+            f"`{args.format}` counts a graph's kernels one by one, so the region's launches cannot "
+            "be numbered. Profile the program with graphs turned off."
         )
 
 
 def _without_run_markers(region: Region, args: argparse.Namespace) -> range:
-    _refuse_graphs(args, region.start_marker, region.first_slice - 1)
-    _refuse_graphs(args, region.end_marker, region.last_slice)
     ends = [marker for marker in (region.start_marker, region.end_marker) if marker]
-    if any(marker == INTERVAL or split_address(marker) for marker in ends):
+    _refuse_graphs(args, region, ends)
+    single = region.first_slice == region.last_slice
+    if region.host_only or (single and region.end_marker and not is_launch(region.end_marker)):
         return range(0)
-    others = getattr(region, "other_markers", None)
-    if others or not all(marker == EXIT or is_launch(marker) for marker in ends):
+    if single and region.other_markers is not None:
+        launch = region.first_slice - region.other_markers
+        return range(launch, launch + 1)
+    if region.other_markers or not all(marker == EXIT or is_launch(marker) for marker in ends):
         raise InputError(
             f"{args.regions}: not every slice up to the end of region {region.region} launches one "
             "kernel. Add --markers with the run's markers.txt, so that launches can be counted."
         )
-    if region.host_only:
-        return range(0)
     return range(region.first_slice, region.last_slice + (region.end_marker != EXIT))
 
 
 def find_launches(regions: Sequence[Region], args: argparse.Namespace) -> dict[Region, range]:
     """The regions that launch kernels, with their launches numbered from 0."""
     if markers := run_markers(args, regions):
-        for at, marker in enumerate(markers[: regions[-1].last_slice + 1]):
-            _refuse_graphs(args, marker, at)
+        _refuse_graphs(args, regions[-1], markers[: regions[-1].last_slice + 1])
         before = [0, *accumulate(map(is_launch, markers))]
         found = {r: range(before[r.first_slice], before[r.last_slice + 1]) for r in regions}
     else:

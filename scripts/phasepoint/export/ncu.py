@@ -15,7 +15,7 @@ _CACHE_CONTROL = {"warm": "none", "cold": "all"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_markers(parser, "to count launches where the run has marks")
+    add_markers(parser, "to count launches where the regions file does not")
     parser.add_argument(
         "--caches",
         choices=_CACHE_CONTROL,
