@@ -19,6 +19,7 @@ COUNTS = [[90, 0, 10], [0, 5, 0]]
 DIALECTS = {
     "gem5": PLAIN,
     "no blanks": "T:1:90:3:10\nT:2:5\n",
+    "pairs in twos": "T:1:40:3:4 :1:50:3:6 \nT:2:5\n",
     "many blanks": "T : 1 : 90\t:3: 10\nT :2:5\n",
     "decimals": "T:1:90.0 :3:1e1 \nT:2:+5. \n",
     "CRLF and BOM": "\ufeff" + PLAIN.replace("\n", "\r\n"),

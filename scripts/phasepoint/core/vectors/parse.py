@@ -18,7 +18,8 @@ MAX_PAIRS = 2**31 - 1
 MAX_LINE_BYTES = 2**30
 _CHUNK = 2**21
 _DECIMAL = re.compile(rb"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_NEMU_DETAIL = re.compile(rb"T(?::\w+){4}(?: +(?::\w+){4})++ *|T(?::\w{4,}){2}(?::\d+){2} *")
+_NEMU_ENTRY = re.compile(rb":(\d{5,20}):(\d{5,20}):\d+:\d+")
+_LONGEST_BLOCK_BYTES = 2**16
 _NEAR_MISS = re.compile(r"\s*[Tt]\s*:\s*\d+\s*:")
 _NOTE_STARTS = ("# Slice ending", "M:", "S:", "GM:", "GS:", "Block id:")
 
@@ -49,6 +50,15 @@ def _chunks(path: Path) -> Iterator[bytes]:
             yield (text + rest).encode()
 
 
+def _is_nemu_detail(line: bytes) -> bool:
+    """Whether every entry opens with a block's first and last address."""
+    entries = line[1:].split()
+    return bool(entries) and all(
+        match and 0 <= int(match[2]) - int(match[1]) < _LONGEST_BLOCK_BYTES
+        for match in map(_NEMU_ENTRY.fullmatch, entries)
+    )
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -75,7 +85,7 @@ class _Reader:
 
     def refuse_nemu_detail(self, text: bytes) -> None:
         """Its entries would pass for two pairs with no blank between them."""
-        if (first := re.search(rb"(?m)^T.*", text)) and _NEMU_DETAIL.fullmatch(first[0]):
+        if (first := re.search(rb"(?m)^T.*", text)) and _is_nemu_detail(first[0]):
             line = self.lines_read + text.count(b"\n", 0, first.start()) + 1
             raise InputError(
                 f"{self.path}, line {line}: has entries like :pc:pc:id:count, from a NEMU build "
