@@ -77,7 +77,7 @@ $defs:
         description: It is a number of instructions; write it in digits.
         type: integer
         minimum: 1000
-      cpu_profiler: {enum: [valgrind, command, none]}
+      cpu_profiler: {enum: [valgrind, pin, command, none]}
       profiler: {$ref: "#/$defs/profiler"}
       gpu_profiler: {enum: [cupti, nvbit]}
       window:

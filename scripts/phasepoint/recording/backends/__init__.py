@@ -10,6 +10,7 @@ from phasepoint.recording.backends.nvbit import NVBit
 from phasepoint.recording.backends.nvtx import NVTX
 from phasepoint.recording.backends.opencl import OpenCL
 from phasepoint.recording.backends.openmp import OpenMP
+from phasepoint.recording.backends.pin import Pin
 from phasepoint.recording.backends.sycl import SYCL
 from phasepoint.recording.backends.valgrind import Valgrind
 
@@ -25,6 +26,7 @@ BACKENDS: dict[str, type[Backend]] = {
         NVTX,
         OpenCL,
         OpenMP,
+        Pin,
         SYCL,
         Valgrind,
     )

@@ -1,0 +1,46 @@
+"""CPU vectors from our Pin tool, for programs that Valgrind cannot run."""
+
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from phasepoint.core.shipped import NATIVE
+from phasepoint.core.toolchain import Tool, run_tool
+from phasepoint.recording.backends.base import Backend, Launch
+from phasepoint.recording.backends.kits import kit_folder
+
+TOOL = "phasepoint_pin.so"
+
+
+def make(tools: Mapping[str, Tool], scratch: Path, target: str) -> Path:
+    """Build a file of obj-intel64/ by the kit's own rules, which cannot quote paths."""
+    for folder in ("pin", "common"):
+        shutil.copytree(NATIVE / folder, scratch / folder, copy_function=shutil.copyfile)
+    (scratch / "kit").symlink_to(kit_folder(tools["pin"]))
+    (scratch / "pin/obj-intel64").mkdir()
+    compiler = tools["compiler"].find("bin/g++")
+    words = ["make", "PIN_ROOT=../kit", f"CXX={shlex.quote(str(compiler))}"]
+    run_tool([*words, f"obj-intel64/{target}"], scratch / "pin")
+    return scratch / "pin/obj-intel64" / target
+
+
+class Pin(Backend):
+    name = "pin"
+    tools = ("compiler", "pin")
+    uses_markers = False
+
+    def build(self, tools: Mapping[str, Tool]) -> None:
+        with TemporaryDirectory() as scratch:
+            shutil.copy(make(tools, Path(scratch), "tool.so"), self.folder / TOOL)
+        (self.folder / "pin").symlink_to(kit_folder(tools["pin"]) / "pin")
+
+    def wrap(self, launch: Launch) -> None:
+        launch.variables["OMP_WAIT_POLICY"] = "passive"
+        launch.wrappers += [
+            # Pin finds its other files beside its real path.
+            *(str((self.folder / "pin").readlink()), "-follow_execv"),
+            *("-t", str(self.folder / TOOL), "-traces", str(launch.traces)),
+            *("-interval", launch.options.get("interval", "0"), "--"),
+        ]
