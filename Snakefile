@@ -30,6 +30,9 @@ include: "rules/timing.smk"
 include: "rules/selection.smk"
 include: "rules/extrapolation.smk"
 include: "rules/ncu.smk"
+include: "rules/report.smk"
+include: "rules/ports.smk"
+include: "rules/optimize.smk"
 
 
 onstart:

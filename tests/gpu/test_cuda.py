@@ -1,5 +1,6 @@
 """CUDA programs under the real profiler and timer. These need a GPU and the CUDA toolkit."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -94,3 +95,22 @@ def test_nsight_compute_counts_only_the_chosen_launches(stages, program, by_hand
     rows = (stages.folder / "count/counters.csv").read_text().split()[1:]
     counted = {int(row.split(",")[0]): float(row.split(",")[1]) for row in rows}
     assert counted == {0: by_hand(1), 2: 20 * by_hand(1000)}
+
+
+def test_an_unknown_cuda_program_goes_all_the_way_to_its_report(
+    phasepoint, program, tools_config, tmp_path
+):
+    flags = ["--configfile", tools_config, "--runs", 1, "--pilots", 1, "--regions", 10]
+    phasepoint("run", "mine", *flags, "--", program, "threads", cwd=tmp_path)
+    summary = json.loads((tmp_path / "results/mine/summary.json").read_text())
+    assert summary["slices"] == 401
+    assert set(summary["metrics"]) == {"wall_ns", "gpu_ns"}
+    assert set(summary["instructions"]) == {"cpu", "gpu"}
+
+
+def test_nvbit_counts_what_cupti_does(stages, program, by_hand, tools_config):
+    if "nvbit" not in tools_config.read_text():
+        pytest.skip("needs tools.nvbit in the config that PHASEPOINT_TEST_CONFIG names")
+    markers, table = stages.profile([program, "forms"], ["markers", "nvbit"])
+    assert markers == FORMS
+    assert gpu_totals(table) == [warps * by_hand(100) for warps in (1, 2, 3, 9, 9, 9, 6, 7)]

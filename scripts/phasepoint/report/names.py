@@ -1,0 +1,45 @@
+"""Names as people read them."""
+
+import ctypes
+import re
+from functools import cache
+
+METRICS = {"wall_ns": "wall time", "gpu_ns": "GPU time"}
+METHODS = {
+    "pilot": "With a pilot",
+    "vectors-only": "Vectors only",
+    "cpu-only": "CPU vectors only",
+    "gpu-only": "GPU vectors only",
+    "simpoint": "SimPoint 3.2",
+    "random": "Random sampling",
+}
+
+
+@cache
+def demangle(symbol: str) -> str:
+    if not symbol.startswith("_Z"):
+        return symbol
+    # GCC appends suffixes such as ._omp_fn.0, which the demangler does not all know.
+    name, dot, suffix = symbol.partition(".")
+    runtime = ctypes.CDLL("libstdc++.so.6")
+    function = runtime["__cxa_demangle"]
+    function.restype = ctypes.c_void_p
+    address = function(name.encode(), None, None, None)
+    if not address:
+        return symbol
+    text = ctypes.string_at(address).decode(errors="replace")
+    runtime.free(ctypes.c_void_p(address))
+    return f"{text} [{suffix}]" if dot else text
+
+
+@cache
+def brief(symbol: str) -> str:
+    """Demangled, without the return type, template arguments and parameters."""
+    text = demangle(symbol)
+    if text == symbol:
+        return symbol
+    text = text.replace("(anonymous namespace)::", "")
+    inner = re.compile(r"<[^<>]*>|\([^()]*\)")
+    while inner.search(text):
+        text = inner.sub("", text)
+    return text.removeprefix("void ").replace(" const", "")

@@ -1,0 +1,92 @@
+"""`phasepoint overview`: several workloads' errors and speed-ups on one page."""
+
+import argparse
+import os
+import statistics
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import quote
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from phasepoint.core.errors import InputError
+from phasepoint.core.files import read_json
+from phasepoint.core.options import key_and_value
+from phasepoint.core.pages import write_page
+from phasepoint.report.names import METRICS
+from phasepoint.report.summary import FORMAT_VERSION
+
+TEMPLATE = Path(__file__).parent / "templates" / "overview.html"
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("summaries", type=Path, nargs="+", metavar="summary.json")
+    parser.add_argument("--title", default="Workloads compared")
+    parser.add_argument(
+        "--published",
+        type=key_and_value,
+        action="append",
+        default=[],
+        metavar="WORKLOAD=PERCENT",
+        help="another tool's error, to show beside ours",
+    )
+    parser.add_argument("--published-by", default="Published", help="that column's heading")
+    parser.add_argument("--note", default="", help="a remark under the table")
+    parser.add_argument("--output", type=Path, required=True, metavar="overview.html")
+
+
+def _draw(
+    summaries: list[dict[str, Any]], published: dict[str, float], by: str, path: Path
+) -> None:
+    rows = [
+        (summary["workload"], METRICS.get(metric, metric), score["error_percent"], score["speedup"])
+        for summary in summaries
+        for metric, score in summary["metrics"].items()
+    ] + [(workload, by, error, None) for workload, error in published.items()]
+    table = pd.DataFrame(rows, columns=["workload", "of", "error (%)", "speed-up"])
+    table["workload"] = table["workload"].str.replace("$", r"\$")
+    with sns.axes_style("whitegrid"):
+        figure = Figure(figsize=(11, 3.8), dpi=130, layout="constrained")
+        for axes, column in zip(figure.subplots(1, 2), table.columns[2:], strict=True):
+            shown = table.dropna(subset=column)
+            sns.barplot(shown, x="workload", y=column, hue="of", palette="deep", ax=axes)
+            axes.set_xlabel("")
+            axes.tick_params(axis="x", labelrotation=20)
+            axes.legend(title=None)
+        figure.savefig(path)
+
+
+def run(args: argparse.Namespace) -> None:
+    summaries = [read_json(path, FORMAT_VERSION) for path in args.summaries]
+    for path, summary in zip(args.summaries, summaries, strict=True):
+        if not any("measured" in score for score in summary.get("metrics", {}).values()):
+            raise InputError(f"{path}: has no measured error to compare.")
+        summary["link"] = quote(os.path.relpath(path.with_name("report.html"), args.output.parent))
+    try:
+        published = {workload: float(error) for workload, error in args.published}
+    except ValueError as error:
+        raise InputError(f"--published: {error}") from error
+    means = {
+        metric: {
+            key: statistics.fmean(score[key] for score in scores)
+            for key in ("error_percent", "speedup")
+        }
+        for metric in METRICS
+        if (scores := [s["metrics"][metric] for s in summaries if metric in s["metrics"]])
+    }
+    with TemporaryDirectory() as scratch:
+        figure = Path(scratch) / "overview.png"
+        _draw(summaries, published, args.published_by, figure)
+        context = {
+            "args": args,
+            "summaries": summaries,
+            "means": means,
+            "published": published,
+            "figure": figure,
+            "metric_names": METRICS,
+            "machines": sorted({", ".join(s["machine"].values()) for s in summaries}),
+        }
+        write_page(args.output, TEMPLATE, context)

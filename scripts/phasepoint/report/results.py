@@ -1,0 +1,140 @@
+"""Everything that a workload's report shows, read from the other stages' files."""
+
+import argparse
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from phasepoint.core.blocks import ProfileNotes, read_blocks, read_notes
+from phasepoint.core.errors import InputError
+from phasepoint.core.files import read_json
+from phasepoint.core.machine import read_machine_summary
+from phasepoint.core.markers import read_markers
+from phasepoint.core.measurements import read_measurements
+from phasepoint.core.regions import Region, read_regions
+from phasepoint.core.runs import Run, read_run
+from phasepoint.core.streams import Stream
+from phasepoint.core.vectors import read_streams
+from phasepoint.core.window import Window, read_window
+from phasepoint.core.workload import Workload, read_workload
+
+ESTIMATE_VERSION = SCORE_VERSION = 1
+
+
+def add_result_arguments(parser: argparse.ArgumentParser) -> None:
+    def files(flag: str, **details: Any) -> None:
+        parser.add_argument(flag, type=Path, nargs="*", action="extend", default=[], **details)
+
+    files("--vectors", required=True, help="as given to `select`")
+    files("--regions", required=True, help="a file for each metric; figures show the first")
+    files("--estimates", help="from `extrapolate` or, with more to show, from `score`")
+    files("--measurements", help="the scoring runs, with a row for each slice")
+    files("--timings", help="folders from `phasepoint time`")
+    for flag, meaning in (
+        ("--phases", "from `select`; without it, slices go with the nearest region"),
+        ("--markers", "markers.txt"),
+        ("--window", "window.json"),
+        ("--blocks", "blocks.csv.gz, which names the functions"),
+        ("--notes", "profile.json"),
+        ("--profile", "the folder from `phasepoint profile`"),
+        ("--workload", "workload.json"),
+        ("--machine", "results/machine/summary.json"),
+    ):
+        parser.add_argument(flag, type=Path, help=meaning)
+
+
+@dataclass(frozen=True)
+class Results:
+    streams: list[Stream]
+    window: Window
+    selections: list[list[Region]]
+    estimates: list[dict[str, Any]]
+    times: dict[str, NDArray[np.float64]]
+    """By metric: each slice's mean over the scoring runs."""
+    phases: NDArray[np.int64] | None
+    """For each slice of the window, the region that stands for it."""
+    markers: list[str] | None
+    blocks: pd.DataFrame | None
+    notes: ProfileNotes | None
+    profile: Run | None
+    timings: list[Run]
+    workload: Workload | None
+    machine: list[tuple[str, str]]
+
+    @property
+    def slices(self) -> int:
+        return self.streams[0].slices
+
+    @property
+    def regions(self) -> list[Region]:
+        return self.selections[0]
+
+    @cached_property
+    def sizes(self) -> NDArray[np.float64]:
+        """Each slice's wall time or, without one, its instructions."""
+        if "wall_ns" in self.times:
+            return self.times["wall_ns"]
+        return np.sum([stream.instructions() for stream in self.streams], axis=0)  # type: ignore[no-any-return]
+
+    def regions_for(self, metric: str) -> list[Region]:
+        return next((s for s in self.selections if s[0].metric == metric), self.regions)
+
+
+def _mean_times(paths: list[Path], metric: str, slices: int) -> NDArray[np.float64]:
+    runs = []
+    for path in paths:
+        values = read_measurements(path, [metric])[metric]
+        if values.index.name == "region" or len(values) != slices:
+            raise InputError(
+                f"{path}: has {len(values)} rows, but --measurements needs one for each of the "
+                f"{slices} slices. For measurements of regions, give their --estimates."
+            )
+        runs.append(values.sort_index().to_numpy(np.float64))
+    return np.asarray(np.mean(runs, axis=0))
+
+
+def read_results(args: argparse.Namespace) -> Results:
+    if not args.vectors or not args.regions:
+        raise InputError("--vectors and --regions each need a file.")
+    streams = [stream for path in args.vectors for stream in read_streams(path)]
+    slices = streams[0].slices
+    markers = read_markers(args.markers) if args.markers else None
+    window = read_window(args.window) if args.window else Window(0, slices - 1)
+    lengths = {stream.slices for stream in streams} | ({len(markers)} if markers else set())
+    if lengths != {slices} or window.last_slice >= slices:
+        raise InputError("The vectors, markers and window do not have the same number of slices.")
+    selections = [read_regions(path) for path in args.regions]
+    for path, regions in zip(args.regions, selections, strict=True):
+        if not all(
+            window.first_slice <= r.first_slice and r.last_slice <= window.last_slice
+            for r in regions
+        ):
+            raise InputError(
+                f"{path}: has regions outside slices {window.first_slice} to {window.last_slice}. "
+                "Give the vectors and window that they were selected from."
+            )
+    phases = pd.read_csv(args.phases)["region"].to_numpy() if args.phases else None
+    if phases is not None and len(phases) != len(window):
+        raise InputError(f"{args.phases}: is of another window. Give the one that `select` had.")
+    estimates = [read_json(path, max(ESTIMATE_VERSION, SCORE_VERSION)) for path in args.estimates]
+    scored = [estimate["metric"] for estimate in estimates if "measured" in estimate]
+    return Results(
+        streams=streams,
+        window=window,
+        selections=selections,
+        estimates=estimates,
+        times={m: _mean_times(args.measurements, m, slices) for m in scored if args.measurements},
+        phases=phases,
+        markers=markers,
+        blocks=read_blocks(args.blocks) if args.blocks else None,
+        notes=read_notes(args.notes) if args.notes else None,
+        profile=read_run(args.profile) if args.profile else None,
+        timings=[read_run(folder) for folder in args.timings],
+        workload=read_workload(args.workload) if args.workload else None,
+        machine=read_machine_summary(args.machine) if args.machine else [],
+    )
