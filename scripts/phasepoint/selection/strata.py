@@ -75,7 +75,11 @@ class Stratifier:
         np.fill_diagonal(harms, np.inf)
         partners, least = harms.argmin(axis=1), harms.min(axis=1)
         for count in range(len(atoms), 1, -1):
-            kept = least.argmin()
+            # `least` is only a lower bound once a partner has changed. Many groups can share one
+            # partner, so a row is searched again only when it might hold the best pair.
+            while least[kept := least.argmin()] < harms[kept, partners[kept]]:
+                partners[kept] = harms[kept].argmin()
+                least[kept] = harms[kept, partners[kept]]
             if count <= limit and least[kept] > 0:
                 break
             merged = partners[kept]
@@ -86,10 +90,9 @@ class Stratifier:
             row = groups.harm(groups.sums[:, kept], covariance[kept]) + gone
             row[kept] = np.inf
             harms[kept] = harms[:, kept] = row
-            changed = (partners == kept) | (partners == merged) | (row < least)
-            stale = np.flatnonzero(changed & (gone == 0))
-            partners[stale] = harms[stale].argmin(axis=1)
-            least[stale] = harms[stale, partners[stale]]
+            partners[row < least] = kept
+            least = np.minimum(least, row)
+            partners[kept], least[kept] = row.argmin(), row.min()
         return np.unique(labels, return_inverse=True)[1]
 
     def _refine(self, labels: Integers, price: float) -> Integers:
