@@ -2,8 +2,6 @@ import json
 import lzma
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ from phasepoint.core.machine import read_machine_summary
 from phasepoint.machine_report.transfer_results import Case, read_transfers
 
 TESTS = Path(__file__).parent.parent
+NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
 
 
 def unpacked(name):
@@ -22,27 +21,6 @@ def unpacked(name):
 def saved(path, document):
     path.write_text(json.dumps(document))
     return path
-
-
-def snakemake(root, folder, *words):
-    return subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "snakemake",
-            "results/machine/report.html",
-            *words,
-            "--snakefile",
-            root / "Snakefile",
-            "--cores",
-            "2",
-        ],
-        cwd=folder,
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
 
 
 def test_the_page_shows_an_h100s_sweeps_hierarchy_and_transfers(phasepoint, tmp_path):
@@ -89,21 +67,19 @@ def test_an_unmeasured_machine_has_no_summary(tmp_path):
 
 
 def test_transfers_takes_google_benchmarks_flags_and_needs_a_gpu(phasepoint):
-    variables = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    done = phasepoint("transfers", "--benchmark_filter=x", "--cuda", 0, env=variables, status=2)
+    done = phasepoint("transfers", "--benchmark_filter=x", "--cuda", 0, env=NO_GPU, status=2)
     assert "need an NVIDIA GPU" in done.stderr
 
 
-def test_the_pipeline_makes_the_page_without_a_gpu(root, tmp_path):
-    done = snakemake(root, tmp_path, "--config", "tools={compiler: /usr}")
-    assert done.returncode == 0, done.stdout
+def test_the_pipeline_makes_the_page_without_a_gpu(snakemake, tmp_path):
+    snakemake(tmp_path, "results/machine/report.html", env=NO_GPU)
     page = (tmp_path / "results/machine/report.html").read_text()
     assert "these benchmarks need an NVIDIA GPU" in page and "<img" in page
     levels = read_hierarchy(tmp_path / "results/machine/cpu-topology.json").levels
     assert levels[-1].latency.nanoseconds > 10 * levels[0].latency.nanoseconds
 
 
-def test_a_misspelt_setting_is_named(root, tmp_path):
-    done = snakemake(root, tmp_path, "--config", "machine={tuen: true}")
-    assert done.returncode == 2
-    assert "machine.tuen is not a setting. Did you mean tune?" in done.stdout
+def test_a_misspelt_setting_is_named(snakemake, tmp_path):
+    config = {"machine": {"tuen": True}}
+    done = snakemake(tmp_path, "results/machine/report.html", config=config, status=2)
+    assert "machine.tuen is not a setting. Did you mean tune?" in done.stderr

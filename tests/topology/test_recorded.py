@@ -118,6 +118,7 @@ def test_the_json_has_mt4gs_names_and_a_true_lower_bound(h100):
     assert memory["l1"]["lineSize"].keys() >= {"size", "unit", "confidence", "method"}
     assert memory["l1"]["latency"].keys() >= {"mean", "p50", "p95", "stdev", "unit"}
     assert memory["l1"]["sharedWith"] == ["Read Only", "Texture"]
+    assert "sharedWith" not in memory["constant"]["l1"]
     assert memory["l2"]["segmentSize"]["size"] == 25 * MIB
     assert memory["main"]["readBandwidth"] == {"value": pytest.approx(2974, abs=1), "unit": "GiB/s"}
     bound = memory["constant"]["l1.5"]["size"]

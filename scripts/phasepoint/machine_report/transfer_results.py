@@ -62,11 +62,13 @@ def read_transfers(path: Path) -> TransferResults:
             if row.get("error_occurred"):
                 failures.append(f"{row['run_name']}: {row['error_message']}")
             elif row.get("aggregate_name", "median") == "median":
-                nanoseconds = row["real_time"] * _NANOSECONDS[row["time_unit"]]
-                repeats[_case(row)].append(Timing(nanoseconds, row.get("bytes_per_second", 0)))
+                nanoseconds = float(row["real_time"]) * _NANOSECONDS[row["time_unit"]]
+                rate = float(row.get("bytes_per_second", 0))
+                repeats[_case(row)].append(Timing(nanoseconds, rate))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"key or unit {error} is missing or unknown" if type(error) is KeyError else error
         raise InputError(
-            f"{path}: not the JSON of `phasepoint transfers --benchmark_out=FILE` ({error})"
+            f"{path}: not the whole JSON of `phasepoint transfers --benchmark_out=FILE`: {cause}"
         ) from error
     if not repeats:
         raise InputError(f"{path}: holds no finished benchmark; run `phasepoint transfers` again")

@@ -122,8 +122,9 @@ def _json_level(level: Level, randomized: bool) -> dict[str, Any]:
         entry["missPenalty"] = _quantity(level.miss_penalty_cycles, "cycles")
     for direction, rate in level.bytes_per_second.items():
         entry[f"{direction}Bandwidth"] = _quantity(round(rate / 2**30, 1), "GiB/s")
-    if level.shared_with:
-        entry["sharedWith"] = sorted(_JSON_TITLES[k] for k, yes in level.shared_with.items() if yes)
+    # sys-sage takes even an empty list to mean that the cache is shared.
+    if partners := [_JSON_TITLES[key] for key, shared in level.shared_with.items() if shared]:
+        entry["sharedWith"] = sorted(partners)
     if level.key != "l2" and level.value("copies"):
         entry["amountPerMultiprocessor"] = level.value("copies")
     return entry
