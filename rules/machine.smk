@@ -1,4 +1,4 @@
-"""Out: the launcher that steadies timing jobs, and results/machine/ (docs/machine.md)."""
+# Out: the launcher that steadies timing jobs, and results/machine/ (docs/machine.md).
 
 from functools import cache
 
@@ -39,7 +39,7 @@ rule build_machine_program:
     shell:
         r"""
         {PYTHON:q} -m phasepoint machine-build {wildcards.program:q} {params.tools:q} \
-            --output {output.program:q} 2> {log:q}
+            --output {output.program:q} 2>{log:q}
         """
 
 
@@ -140,7 +140,7 @@ rule measure_transfers:
         r"""
         {PYTHON:q} -m phasepoint transfers --program {input.program:q} \
             {params.gpus:q} {params.flags:q} \
-            --benchmark_out={output.results:q} --benchmark_out_format=json > {log:q} 2>&1
+            --benchmark_out={output.results:q} --benchmark_out_format=json >{log:q} 2>&1
         """
 
 
@@ -161,5 +161,5 @@ rule machine_report:
         r"""
         {PYTHON:q} -m phasepoint machine-report {params.measurements:q} \
             --summary {output.summary:q} \
-            --output {output.page:q} 2> {log:q}
+            --output {output.page:q} 2>{log:q}
         """
