@@ -6,16 +6,16 @@
 // read only when a launch is about to reuse a function that has unread counts.
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <mutex>
-#include <unordered_map>
 
 #include "../common/gpu_trace.h"
 #include "sass.h"
 
 namespace {
 
-// A function's cubin checksum, in the upper half, and its index in that cubin.
-using FunctionKey = uint64_t;
+// A cubin's checksum and a name. CUPTI's function index is the same for all functions of a cubin.
+using FunctionKey = std::pair<uint32_t, std::string>;
 using Footprint = std::set<FunctionKey>;
 
 struct Unread {
@@ -41,7 +41,7 @@ class Profiler : public LaunchListener {
             bool alone = must_be_alone(launch);
             uint64_t slice = phasepoint_marker(SOURCE_CUDA, launch.name, launch.correlation);
             Footprint &footprint = footprint_of(launch);
-            for (FunctionKey function : footprint) owners_[function] = unread_.size();
+            for (auto &function : footprint) owners_[function] = unread_.size();
             unread_.push_back({launch.name, slice, &footprint, {}});
             if (alone) read_counters();
             if (finished_) trace_.end();
@@ -77,37 +77,37 @@ class Profiler : public LaunchListener {
     }
 
     bool reuses_unread_code(const Launch &launch) {
-        for (FunctionKey function : footprint_of(launch))
+        for (auto &function : footprint_of(launch))
             if (owners_.count(function)) return true;
         return false;
     }
 
     // A function outside every footprint is a callee that had not run before. It lies in its
     // caller's cubin.
-    Unread &owner_of(FunctionKey function, const char *name) {
+    Unread &owner_of(const FunctionKey &function) {
         if (unread_.size() == 1) {
             unread_[0].footprint->insert(function);
             return unread_[0];
         }
         if (!owners_.count(function)) {
             std::set<size_t> candidates;
-            for (auto [known, owner] : owners_)
-                if (known >> 32 == function >> 32) candidates.insert(owner);
+            for (auto &[known, owner] : owners_)
+                if (known.first == function.first) candidates.insert(owner);
             if (candidates.size() != 1)
                 phasepoint_fail("cannot tell which launch ran %s. Set PHASEPOINT_READ_EVERY_LAUNCH=1 "
-                                "in the workload's environment.", name);
+                                "in the workload's environment.", function.second.c_str());
             owners_[function] = *candidates.begin();
             unread_[owners_[function]].footprint->insert(function);
         }
         return unread_[owners_[function]];
     }
 
-    uint32_t number_in_trace(FunctionKey function, const char *name) {
+    uint32_t number_in_trace(const FunctionKey &function) {
         auto [found, is_new] = numbers_.try_emplace(function);
         if (is_new) {
             char module[32];
-            snprintf(module, sizeof module, "cubin-%08x", unsigned(function >> 32));
-            found->second = trace_.add_function(module, name);
+            snprintf(module, sizeof module, "cubin-%08x", function.first);
+            found->second = trace_.add_function(module, function.second);
         }
         return found->second;
     }
@@ -120,15 +120,15 @@ class Profiler : public LaunchListener {
             cuGetErrorName(result, &reason);
             phasepoint_fail("waiting for kernel %s gave %s", unread_.back().name.c_str(), reason);
         }
-        FunctionKey last = 0;
+        FunctionKey function;
         Unread *owner = nullptr;
         uint32_t number = 0;
         counters_.read(context_, [&](const CUpti_SassMetrics_Data &record, uint64_t executions) {
-            FunctionKey function = FunctionKey(record.cubinCrc) << 32 | record.functionIndex;
-            if (!owner || function != last) {
-                const char *name = record.functionName ? record.functionName : "";
-                owner = &owner_of(last = function, name);
-                number = number_in_trace(function, name);
+            const char *name = record.functionName ? record.functionName : "";
+            if (!owner || record.cubinCrc != function.first || function.second != name) {
+                function = {record.cubinCrc, name};
+                owner = &owner_of(function);
+                number = number_in_trace(function);
             }
             owner->instructions.push_back({number, record.pcOffset, executions});
         });
@@ -150,9 +150,9 @@ class Profiler : public LaunchListener {
     GpuTrace trace_;
     CUcontext context_ = nullptr;  // of the unread launches
     std::vector<Unread> unread_;
-    std::unordered_map<FunctionKey, size_t> owners_;  // indexes of unread_
+    std::map<FunctionKey, size_t> owners_;  // indexes of unread_
     std::map<std::pair<CUfunction, std::string>, Footprint> footprints_;
-    std::unordered_map<FunctionKey, uint32_t> numbers_;
+    std::map<FunctionKey, uint32_t> numbers_;
     bool finished_ = false;
 };
 
