@@ -1,0 +1,10 @@
+#include "run_sycl.hpp"
+
+int main(int argc, char **argv) {
+    const Signal input = read_input(argc, argv);
+    const int n = input.size() / 2;
+    return run(input, n, argv[2], [=](sycl::queue &queue, const float *in, float *out) {
+        const float *x = in, *y = in + n;
+        return queue.parallel_for(sycl::range<1>(n), [=](sycl::id<1> i) { out[i] = 2.7f * x[i] + y[i]; });
+    });
+}

@@ -1,0 +1,1 @@
+"""Run programs, compare their outputs and time them: what `ports` and `optimize` share."""
