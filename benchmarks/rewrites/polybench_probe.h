@@ -1,0 +1,41 @@
+// Put before a PolyBench/GPU program with -include, so that its results can be compared.
+//
+// What it copies from the GPU goes to the file named by its first argument. It ends when it starts
+// to free the GPU's arrays, before its own check on the CPU, which takes up to minutes.
+#pragma once
+
+#include <cuda_runtime.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+
+static FILE *probe_results;
+
+__attribute__((constructor(101))) static void probe_start(int argc, char **argv) {
+    // Otherwise the programs' timers include loading the kernels.
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+    if (argc != 2 || !(probe_results = fopen(argv[1], "wb"))) exit(2);
+}
+
+static void probe_check(cudaError_t status) {
+    if (status != cudaSuccess) fprintf(stderr, "%s\n", cudaGetErrorString(status)), exit(1);
+}
+
+template <class Kind>
+static void probe_copy(void *to, const void *from, size_t bytes, Kind kind) {
+    probe_check(cudaGetLastError());
+    probe_check(cudaMemcpy(to, from, bytes, kind));
+    if (kind == cudaMemcpyDeviceToHost) fwrite(to, 1, bytes, probe_results);
+}
+
+#ifdef PROBE_RTCLOCK  // DOITGEN calls it, and no longer includes it
+static double rtclock() {
+    timeval now;
+    gettimeofday(&now, nullptr);
+    return now.tv_sec + now.tv_usec * 1e-6;
+}
+#endif
+
+#define cudaMemcpy probe_copy
+#define cudaFree(pointer) ((void)(pointer), exit(fclose(probe_results) != 0))
+#define cudaThreadSynchronize cudaDeviceSynchronize  // gone in CUDA 13

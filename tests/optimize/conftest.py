@@ -1,0 +1,44 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from phasepoint.optimize.hardware import Hardware
+from phasepoint.optimize.parsing import parse
+from phasepoint.optimize.planning import KINDS, make_plan
+
+EMULATOR = Path(__file__).parent / "emulator"
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    """A folder laid out as a CUDA toolkit, whose nvcc builds for the CPU."""
+    return EMULATOR
+
+
+@pytest.fixture(scope="session")
+def plan_of(tmp_path_factory):
+    def plan(text, hardware=None, kinds=KINDS, per_thread=(1,), toolkit=EMULATOR):
+        path = tmp_path_factory.mktemp("source") / "kernels.cu"
+        path.write_bytes(text.encode())
+        source = parse(path, [f"--cuda-path={toolkit}"])
+        return source, make_plan(source, hardware or Hardware(), kinds, per_thread)
+
+    return plan
+
+
+@pytest.fixture(scope="session")
+def emulate(tmp_path_factory):
+    """Compile a program, and return a function that runs it."""
+
+    def compile_(text):
+        folder = tmp_path_factory.mktemp("emulated")
+        (folder / "program.cu").write_bytes(text.encode("latin-1"))
+        subprocess.run(
+            [EMULATOR / "bin/nvcc", "program.cu", "-o", "program"], cwd=folder, check=True
+        )
+        return lambda **variables: subprocess.run(
+            [folder / "program"], env=os.environ | variables, capture_output=True, text=True
+        )
+
+    return compile_

@@ -1,0 +1,4 @@
+#pragma once
+
+extern uint3 threadIdx, blockIdx;
+extern dim3 blockDim, gridDim;
