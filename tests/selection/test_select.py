@@ -89,6 +89,16 @@ def test_empty_slices_keep_their_numbers_and_are_reported(folder):
     assert "left out 2 empty slices, with no instructions: 1, 2" in folder.stderr
 
 
+def test_a_wait_for_the_gpu_before_a_mark_counts_in_wall_time(folder):
+    folder.write("gpu.bb", ["T:1:5000", "T"] * 20)
+    folder.write("markers.txt", ["force", "mark:step"] * 20)
+    regions = folder.select(
+        "--vectors gpu.bb --markers markers.txt --pilot pilot.csv --metric wall_ns"
+    )
+    assert sum(region.multiplier * region.pilot for region in regions) == pytest.approx(800)
+    assert not folder.stderr
+
+
 def test_more_phases_than_regions_is_a_warning(folder):
     folder.write("forty.bb", [f"T:{phase}:100" for phase in range(1, 41)] * 10)
     assert len(folder.select("--vectors forty.bb --regions 15")) == 15

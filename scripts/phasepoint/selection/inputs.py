@@ -118,9 +118,9 @@ def _read_pilot(path: Path, metric: str, profile: Profile) -> NDArray[np.float64
             f"{slices - 1}. The pilot must be of the same program and input, numbered from 0."
         )
     # An empty slice is left out, so it needs no measurement.
-    numbers = profile.candidates + profile.window.first_slice
+    numbers = np.flatnonzero(~profile.missing) + profile.window.first_slice
     values = np.zeros(len(profile.window))
-    values[profile.candidates] = slice_values(
+    values[~profile.missing] = slice_values(
         path, table, metric, numbers, profile.run_host_only[numbers]
     )
     if not values.any():
@@ -131,7 +131,7 @@ def _read_pilot(path: Path, metric: str, profile: Profile) -> NDArray[np.float64
 def _report_empty_slices(profile: Profile) -> None:
     if not len(profile.candidates):
         raise InputError("the profile is empty: no slice to select from has any instructions.")
-    empty = np.flatnonzero(~profile.instructions.any(axis=0)) + profile.window.first_slice
+    empty = np.flatnonzero(profile.missing) + profile.window.first_slice
     if len(empty):
         listed = ", ".join(map(str, empty[:5])) + (", ..." if len(empty) > 5 else "")
         noun = "slices" if len(empty) > 1 else "slice"

@@ -20,6 +20,11 @@ def is_gpu(stream_name: str) -> bool:
     return stream_name.lower().startswith("gpu")
 
 
+def _launches_nothing(markers: Sequence[str]) -> NDArray[np.bool_]:
+    idle = {marker for marker in set(markers) if not is_launch(marker) and not is_graph(marker)}
+    return np.array([marker in idle for marker in markers])
+
+
 def within(stream: Stream, window: Window) -> Stream:
     """The stream's slices in the window, sharing its memory."""
     if len(window) == stream.slices:
@@ -63,9 +68,18 @@ class Profile:
         return np.array([stream.run_instructions[self.window.rows] for stream in self.streams])
 
     @cached_property
+    def missing(self) -> NDArray[np.bool_]:
+        """Which slices are empty though they should not be: a GPU does idle up to a user's mark."""
+        empty: NDArray[np.bool_] = self.instructions.sum(axis=0) == 0
+        if self.run_markers is not None and all(is_gpu(stream.name) for stream in self.streams):
+            empty &= ~_launches_nothing(self.run_markers[self.window.rows])
+        return empty
+
+    @cached_property
     def candidates(self) -> NDArray[np.int64]:
-        """The slices that are not empty, numbered from the start of the window."""
-        return np.flatnonzero(self.instructions.any(axis=0))
+        """The slices with instructions or pilot time, numbered from the start of the window."""
+        timed = False if self.pilots is None else self.pilots.any(axis=0)
+        return np.flatnonzero(self.instructions.any(axis=0) | (timed & ~self.missing))
 
     @cached_property
     def marker_ids(self) -> NDArray[np.int64]:
@@ -97,6 +111,5 @@ def summarise(
     devices = [summary for summary in summaries if is_gpu(summary.name)] or summaries
     host_only = ~np.any([summary.run_instructions for summary in devices], axis=0)
     if markers is not None:
-        idle = {marker for marker in set(markers) if not is_launch(marker) and not is_graph(marker)}
-        host_only |= np.array([marker in idle for marker in markers])
+        host_only |= _launches_nothing(markers)
     return Profile(summaries, markers, host_only, window)
