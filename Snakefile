@@ -1,4 +1,4 @@
-"""phasepoint's pipeline. Each rule is one call of the CLI; docs/architecture.md has the graph."""
+# phasepoint's pipeline. Each rule is one call of the CLI; docs/architecture.md has the graph.
 
 from snakemake.io import is_flagged
 from snakemake.utils import min_version
@@ -16,10 +16,10 @@ include: "rules/common.smk"
 
 
 rule all:
+    default_target: True
     """The report of each workload in the config, or of the default benchmark."""
     input:
         [f"results/{name}/report.html" for name in WORKLOADS.wanted],
-    default_target: True
 
 
 include: "rules/environment.smk"

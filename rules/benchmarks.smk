@@ -1,4 +1,4 @@
-"""Out: the inputs of benchmarks/workloads.yaml, in results/_inputs/."""
+# Out: the inputs of benchmarks/workloads.yaml, in results/_inputs/.
 
 BENCHMARKS = ROOT / "benchmarks"
 GROMACS_SYSTEMS = {
@@ -65,5 +65,5 @@ rule graph_input:
     shell:
         r"""
         {params.nvcc:q} -ccbin {params.host:q} -O2 -arch=all-major -I {params.include:q} \
-            {input.source:q} -ldl -o {output.program:q} 2> {log:q}
+            {input.source:q} -ldl -o {output.program:q} 2>{log:q}
         """

@@ -1,4 +1,4 @@
-"""Names that every rule file uses."""
+# Names that every rule file uses.
 
 import os
 import sys

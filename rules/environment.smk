@@ -1,4 +1,4 @@
-"""In: workflow/envs/NAME.yaml, or `tools.NAME` of the config. Out: the tool and its receipt."""
+# In: workflow/envs/NAME.yaml, or `tools.NAME` of the config. Out: the tool and its receipt.
 
 
 def existing_prefixes(wildcards):

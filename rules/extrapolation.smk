@@ -1,4 +1,4 @@
-"""In: regions and the scoring runs. Out: the estimate, and how wrong it is."""
+# In: regions and the scoring runs. Out: the estimate, and how wrong it is.
 
 
 def scoring_files(plan, wildcards):
@@ -24,7 +24,7 @@ rule extrapolate:
             --regions {input.regions:q} \
             --measurements {input.times:q} \
             --metric {params.metric:q} \
-            --output {output.estimate:q} 2> {log:q}
+            --output {output.estimate:q} 2>{log:q}
         """
 
 
@@ -53,5 +53,5 @@ rule score:
             --window {input.window:q} \
             --measurements {input.times:q} \
             --metric {params.metric:q} \
-            --output {output.score:q} 2> {log:q}
+            --output {output.score:q} 2>{log:q}
         """

@@ -1,4 +1,4 @@
-"""In: a folder of native/ and its tools. Out: a back end that runs can attach."""
+# In: a folder of native/ and its tools. Out: a back end that runs can attach.
 
 from phasepoint.recording.backends import BACKENDS
 from phasepoint.recording.backends.kits import KITS, kit_advice
@@ -30,7 +30,7 @@ rule adopt_kit:
         r"""
         {PYTHON:q} -m phasepoint install {params.existing:q} \
             --environment {wildcards.tool:q} \
-            --output {output.receipt:q} 2> {log:q}
+            --output {output.receipt:q} 2>{log:q}
         """
 
 
@@ -52,5 +52,5 @@ rule build_backend:
         r"""
         {PYTHON:q} -m phasepoint build {wildcards.backend:q} \
             --tools {input.tools:q} \
-            --output {output.folder:q} 2> {log:q}
+            --output {output.folder:q} 2>{log:q}
         """

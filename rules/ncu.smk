@@ -1,4 +1,4 @@
-"""In: the regions for GPU time. Out: ncu-cold/ or ncu-warm/, with whole-run counter estimates."""
+# In: the regions for GPU time. Out: ncu-cold/ or ncu-warm/, with whole-run counter estimates.
 
 
 wildcard_constraints:
@@ -59,7 +59,7 @@ rule extrapolate_counter:
             --regions {input.regions:q} \
             --measurements {input.folder:q}/counters.csv \
             --metric {wildcards.counter:q} \
-            --output {output.estimate:q} 2> {log:q}
+            --output {output.estimate:q} 2>{log:q}
         """
 
 
@@ -80,5 +80,5 @@ rule tabulate_counters:
         code=stage_digest("tabulate"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint tabulate {input:q} --output {output.table:q} 2> {log:q}
+        {PYTHON:q} -m phasepoint tabulate {input:q} --output {output.table:q} 2>{log:q}
         """

@@ -1,4 +1,4 @@
-"""In: a workload's settings. Out: its vectors, markers and window."""
+# In: a workload's settings. Out: its vectors, markers and window.
 
 from phasepoint.pipeline.plan import survey_backends, window_flags
 
@@ -17,7 +17,7 @@ rule declare:
     shell:
         r"""
         {PYTHON:q} -m phasepoint declare --output {output.workload:q} \
-            {params.quoted_arguments} 2> {log:q}
+            {params.quoted_arguments} 2>{log:q}
         """
 
 
@@ -91,7 +91,7 @@ rule aggregate:
         r"""
         {PYTHON:q} -m phasepoint aggregate \
             --profile {input.traces:q} \
-            --output {params.folder:q} 2> {log:q}
+            --output {params.folder:q} 2>{log:q}
         """
 
 
@@ -111,5 +111,5 @@ rule window:
         r"""
         {PYTHON:q} -m phasepoint window {params.flags:q} \
             --markers {input.markers:q} \
-            --output {output.window:q} 2> {log:q}
+            --output {output.window:q} 2>{log:q}
         """

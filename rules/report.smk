@@ -1,4 +1,4 @@
-"""In: what the other rules found. Out: report.html, summary.json and the figures."""
+# In: what the other rules found. Out: report.html, summary.json and the figures.
 
 import shlex
 
@@ -77,7 +77,7 @@ rule report_workload:
             --timings {input.timings:q} \
             --summary {output.summary:q} \
             --figures {output.figures:q} \
-            --output {output.page:q} 2> {log:q}
+            --output {output.page:q} 2>{log:q}
         """
 
 
@@ -108,5 +108,5 @@ rule gromacs_cases:
             --title "GROMACS: six ways to share the work between CPU and GPU" \
             --published-by "XPU-Point's published error" \
             --note {params.note:q} \
-            --output {output.page:q} 2> {log:q}
+            --output {output.page:q} 2>{log:q}
         """

@@ -1,4 +1,4 @@
-"""In: vectors and pilot runs. Out: regions for each metric, and other methods' for comparison."""
+# In: vectors and pilot runs. Out: regions for each metric, and other methods' for comparison.
 
 
 def metric_of(wildcards):
@@ -64,5 +64,5 @@ rule compare:
             --vectors {input.vectors:q} \
             --markers {input.markers:q} \
             --window {input.window:q} \
-            --output {output.alternatives:q} 2> {log:q}
+            --output {output.alternatives:q} 2>{log:q}
         """

@@ -1,4 +1,4 @@
-"""In: a workload, and its profile's markers. Out: timing/RUN.csv, with a row for each slice."""
+# In: a workload, and its profile's markers. Out: timing/RUN.csv, with a row for each slice.
 
 
 rule time:
@@ -41,9 +41,9 @@ rule match:
         times="results/{workload}/timing/{run}.csv",
     log:
         "results/{workload}/logs/match-{run}.log",
-    localrule: True
     # A mismatch should stop the pipeline before more runs are spent.
     priority: 1
+    localrule: True
     params:
         code=stage_digest("match"),
     shell:
@@ -51,5 +51,5 @@ rule match:
         {PYTHON:q} -m phasepoint match \
             --timing {input.traces:q} \
             --markers {input.markers:q} \
-            --output {output.times:q} 2> {log:q}
+            --output {output.times:q} 2>{log:q}
         """

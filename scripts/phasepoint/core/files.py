@@ -18,11 +18,17 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout looks like a plain file when the shell has redirected it to one.
+    in_devices = path.absolute().parent in (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+    return in_devices or (path.exists() and not path.is_file() and not path.is_dir())
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch name, with the same suffix, that becomes `path` if the block succeeds."""
-    if path.exists() and not path.is_file() and not path.is_dir():
-        yield path  # /dev/stdout or a pipe: renaming would replace the device
+    if _is_stream(path):
+        yield path  # renaming would replace the device or pipe itself
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
