@@ -15,7 +15,7 @@ from typing import NoReturn
 from phasepoint.core.errors import InputError
 from phasepoint.core.files import atomic_path
 from phasepoint.core.gpus import visible_gpus
-from phasepoint.core.shipped import ENVIRONMENTS, NATIVE
+from phasepoint.core.shipped import ENVIRONMENTS, NATIVE, user_cache
 from phasepoint.core.toolchain import Tool, Word, read_tools, run_tool
 
 
@@ -109,8 +109,7 @@ def cached_program(name: str, tools: Mapping[str, Tool]) -> Path:
     for folder in recipe.folders():
         for source in sorted(folder.rglob("*.*")):
             digest.update(source.read_bytes())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    program = cache / "phasepoint" / f"{name}-{digest.hexdigest()[:16]}"
+    program = user_cache() / f"{name}-{digest.hexdigest()[:16]}"
     if not program.exists():
         print(f"compiling {name} (first use only)", file=sys.stderr)
         build_program(name, tools, program)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from phasepoint.core.jit import njit
 from phasepoint.core.streams import Stream
 
 
-@numba.njit(cache=True)
+@njit(cache=True)
 def _scramble(value: np.uint64) -> np.uint64:
     """The finaliser of the SplitMix64 generator: 64 well-mixed bits from any integer."""
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -17,7 +17,7 @@ def _scramble(value: np.uint64) -> np.uint64:
     return value ^ (value >> np.uint64(31))
 
 
-@numba.njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True)
 def _add_signatures(
     starts: NDArray[np.int64],
     blocks: NDArray[np.int64],

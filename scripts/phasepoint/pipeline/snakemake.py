@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.shipped import ROOT
+from phasepoint.core.shipped import SNAKEFILE
 
 _PR_SET_PDEATHSIG = 1
 # Snakemake shows a failed job's log between rows of equals signs.
@@ -32,7 +32,7 @@ def _relay_progress(lines: Iterable[str]) -> None:
 
 
 def run_snakemake(target: Path, configs: Sequence[Path], flags: Sequence[str]) -> int:
-    words = [sys.executable, "-m", "snakemake", str(target), f"--snakefile={ROOT / 'Snakefile'}"]
+    words = [sys.executable, "-m", "snakemake", str(target), f"--snakefile={SNAKEFILE}"]
     with subprocess.Popen(
         [*words, *flags, "--nocolor", "--configfile", *map(str, configs)],
         stdout=subprocess.PIPE,

@@ -8,8 +8,9 @@ settled by sums in SimPoint's order.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from phasepoint.core.jit import njit
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

@@ -1,8 +1,9 @@
 """SimPoint's random numbers: L'Ecuyer's combined generator with the Bays-Durham shuffle."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from phasepoint.core.jit import njit
 
 _MODULUS_A, _MULTIPLIER_A = 2147483563, 40014
 _MODULUS_B, _MULTIPLIER_B = 2147483399, 40692

@@ -1,9 +1,9 @@
 """Lloyd's k-means, with SimPoint's starting points, order of sums and stopping rule."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from phasepoint.core.jit import njit
 from phasepoint.core.simpoint.assignment import Assignment, nearest, padded
 from phasepoint.core.simpoint.generator import Generator
 from phasepoint.core.simpoint.points import Points, ordered_sum

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from phasepoint.core.errors import InputError
+from phasepoint.core.jit import njit
 from phasepoint.core.simpoint.generator import Generator
 
 MAX_CELLS = 2**30

@@ -1,8 +1,9 @@
 """The byte-level loops behind reading and writing frequency vectors."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from phasepoint.core.jit import njit
 
 NOT_A_VECTOR = -2
 NO_BUCKET = -1
