@@ -5,6 +5,7 @@ from snakemake.utils import min_version
 
 from phasepoint.core.shipped import ROOT
 from phasepoint.pipeline.guards import claim_folder, require_gpu
+from phasepoint.pipeline.slurm import cancel_leftover_jobs
 
 min_version("9.27")
 
@@ -16,7 +17,6 @@ include: "rules/common.smk"
 
 
 rule all:
-    default_target: True
     """The report of each workload in the config, or of the default benchmark."""
     input:
         [f"results/{name}/report.html" for name in WORKLOADS.wanted],
@@ -30,10 +30,13 @@ include: "rules/profile.smk"
 include: "rules/timing.smk"
 include: "rules/selection.smk"
 include: "rules/extrapolation.smk"
+include: "rules/early.smk"
+include: "rules/export.smk"
 include: "rules/ncu.smk"
 include: "rules/report.smk"
 include: "rules/ports.smk"
 include: "rules/optimize.smk"
+include: "rules/prepare.smk"
 
 
 onstart:
@@ -47,3 +50,5 @@ onstart:
                 and job.resources.get("gpu")
             )
         claim_folder(Path("results"))
+        if workflow.executor_plugin.name == "slurm":
+            cancel_leftover_jobs(Path.cwd())

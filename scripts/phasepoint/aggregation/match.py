@@ -68,8 +68,9 @@ def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
 
 
 def run(args: argparse.Namespace) -> None:
-    whole = read_run(args.timing).last_slice is None
+    last_slice = read_run(args.timing).last_slice
     timeline = build_timeline(read_processes(args.timing), str(args.timing))
+    whole = last_slice is None or last_slice >= len(timeline.markers) - 1
     # A run that was stopped early has no true last slice.
     kept = slice(None if whole else -1)
     try:

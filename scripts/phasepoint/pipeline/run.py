@@ -10,6 +10,7 @@ import yaml
 from phasepoint.core.errors import InputError
 from phasepoint.core.files import write_text
 from phasepoint.core.options import key_and_value
+from phasepoint.pipeline.slurm import slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
 from phasepoint.pipeline.workloads import check_name
 
@@ -24,7 +25,9 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "inputs": {"nargs": "+", "action": "extend", "help": "files whose change makes results stale"},
     "launcher": {"help": "starts the command, such as 'mpirun -np 2'"},
     "threads": {"type": int, "help": "default: OMP_NUM_THREADS, or every core"},
-    "markers": {"help": "cuda, opencl, openmp, mpi, user or none (default: found by a first run)"},
+    "markers": {
+        "help": "cuda, opencl, sycl, openmp, mpi, user or none (default: found by a first run)"
+    },
     "interval": {"type": int, "help": "cut every N instructions, as gem5 needs, not at markers"},
     "timeout": {"type": float, "help": "stop a run that passes no marker for so many seconds"},
     "select.regions": {"type": int, "help": "at most this many (default: 50)"},
@@ -51,14 +54,16 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         default="report",
-        help=f"{', '.join(_TARGETS)}, or a file of results/NAME/ (default: %(default)s)",
+        help=f"{', '.join(_TARGETS)}, a file of results/NAME/, or prepare, which only installs "
+        "and builds (default: %(default)s)",
     )
+    parser.add_argument("--slurm", action="store_true", help="submit the steps to a Slurm cluster")
     parser.add_argument(
         "--snakemake",
         action="append",
         default=[],
         metavar="=FLAG",
-        help="pass a flag on, as in --snakemake=--profile=slurm",
+        help="pass a flag on, as in --snakemake=--keep-going",
     )
     workload = parser.add_argument_group("the workload (docs/configuration.md)")
     workload.add_argument("--env", type=key_and_value, action="append", metavar="KEY=VALUE")
@@ -122,16 +127,16 @@ def run(args: argparse.Namespace) -> int:
         _load(config)
     draft = folder.parent / f".{args.name}.yaml"
     write_text(draft, yaml.safe_dump({"workloads": {args.name: settings}}, allow_unicode=True))
-    target = folder / _TARGETS.get(args.target, args.target)
+    preparing = args.target == "prepare"
+    target = Path("prepare") if preparing else folder / _TARGETS.get(args.target, args.target)
     try:
-        status = run_snakemake(
-            target, [*configs, draft], [f"--cores={args.cores}", *args.snakemake]
-        )
+        flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
+        status = run_snakemake(target, [*configs, draft], flags)
     finally:
         # A refused command must not replace the one that the stored results came from.
         if settings and (folder / "workload.json").exists():
             draft.replace(saved)
         draft.unlink(missing_ok=True)
-    if status == 0:
+    if status == 0 and not preparing:
         print(target)
     return status

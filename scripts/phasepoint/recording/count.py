@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> None:
         if missed := sorted(set(launches) - set(passed)):
             raise InputError(
                 f"Nsight Compute's run never reached slice {missed[0]} (call {calls[missed[0]]} of "
-                f"{markers[missed[0]]}). Every run must launch the same kernels equally often."
+                f"{markers[missed[0]]}). Every run must launch the same kernels equally often. A "
+                "library opened with RTLD_DEEPBIND hides its launches, unless it is in LD_PRELOAD."
             )
         table = read_measurements(folder / COUNTERS, args.metrics)
         if not len(table) == len(passed) == len(launches):

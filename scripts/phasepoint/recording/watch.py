@@ -55,8 +55,9 @@ def watch(process: subprocess.Popen[bytes], traces: Path, step: str, timeout_s: 
                     "If the program is only slow, raise the workload's timeout. Kernels that wait "
                     "for each other, as in NCCL with several GPUs a process, cannot be profiled."
                 )
-            passed = f"{markers:,} markers" if markers else f"{size / 1e6:.1f} MB of trace"
-            print(f"{step}: {now - started:.0f} s, {passed}", file=sys.stderr, flush=True)
+            done = f", {size / 1e6:.1f} MB of trace" if size else ""
+            done = f", {markers:,} markers" if markers else done
+            print(f"{step}: {now - started:.0f} s{done}", file=sys.stderr, flush=True)
     finally:
         if not ended:
             kill_tree(process.pid)

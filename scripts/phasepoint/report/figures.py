@@ -49,6 +49,8 @@ def _timeline(figure: Figure, phases: Phases) -> None:
         phases.first + shown, phases.sizes[shown] / scale, 1, color=phases.colours[shown], lw=0
     )
     close.set(xlabel="slice", ylabel=unit.replace(" (", "\n("), title="A close-up, slice by slice")
+    if phases.sizes[shown].any():
+        close.set_yscale("log")
     for axes in (whole, close):
         axes.margins(x=0.005)
     figure.legend(handles=[*_legend(phases), marks], loc="outside right center", title="phase")

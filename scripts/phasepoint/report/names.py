@@ -35,11 +35,13 @@ def demangle(symbol: str) -> str:
 @cache
 def brief(symbol: str) -> str:
     """Demangled, without the return type, template arguments and parameters."""
-    text = demangle(symbol)
-    if text == symbol:
+    name = symbol.partition(".")[0]
+    text = demangle(name)
+    if text == name:
         return symbol
     text = text.replace("(anonymous namespace)::", "")
     inner = re.compile(r"<[^<>]*>|\([^()]*\)")
     while inner.search(text):
         text = inner.sub("", text)
-    return text.removeprefix("void ").replace(" const", "")
+    text = text.replace(" const", "")
+    return text if "operator" in text else text.rpartition(" ")[2]

@@ -9,10 +9,11 @@ import numpy as np
 
 from phasepoint import __version__
 from phasepoint.core.runs import Run
-from phasepoint.core.warmup import DEFAULT_WARMUP_SLICES
 from phasepoint.report.results import Results
 
 FORMAT_VERSION = 1
+# Covers an iteration of the programs whose cold-cache gap is in docs/results.md.
+WARMUP_LAUNCHES = 16
 _PACKAGES = ("snakemake", "numpy", "scipy", "scikit-learn")
 
 
@@ -20,7 +21,7 @@ def _speedup_with_warmup(results: Results, metric: str) -> float | None:
     times = results.times[metric]
     needed = np.zeros(results.slices, dtype=bool)
     for region in results.regions_for(metric):
-        needed[max(0, region.first_slice - DEFAULT_WARMUP_SLICES) : region.last_slice + 1] = True
+        needed[max(0, region.first_slice - WARMUP_LAUNCHES) : region.last_slice + 1] = True
     cost = times[needed].sum()
     return float(times[results.window.rows].sum() / cost) if cost else None
 
@@ -30,7 +31,9 @@ def _metric(results: Results, estimate: dict[str, Any]) -> dict[str, Any]:
     figures = {key: value for key, value in estimate.items() if key != "metric"}
     if metric in results.times:
         times, window = results.times[metric], results.window
-        figures["speedup_with_warmup"] = _speedup_with_warmup(results, metric)
+        if metric == "gpu_ns":
+            figures["speedup_with_warmup"] = _speedup_with_warmup(results, metric)
+            figures["warmup_launches"] = WARMUP_LAUNCHES
         figures["before_window"] = float(times[: window.first_slice].sum())
         figures["after_window"] = float(times[window.last_slice + 1 :].sum())
     return figures
@@ -80,7 +83,6 @@ def summarise(name: str, results: Results, warnings: list[str]) -> dict[str, Any
         "slices": results.slices,
         "window": [results.window.first_slice, results.window.last_slice],
         "regions": len(results.regions),
-        "warmup_slices": DEFAULT_WARMUP_SLICES,
         "metrics": {e["metric"]: _metric(results, e) for e in results.estimates},
         "instructions": {
             stream.name: int(stream.instructions()[results.window.rows].sum())

@@ -31,6 +31,8 @@ class Launch:
 
 class Backend(ABC):
     name: ClassVar[str]
+    purpose: ClassVar[str]
+    """A few words for `phasepoint doctor`."""
     tools: ClassVar[tuple[str, ...]] = ("compiler",)
     """Names in workflow/envs/, or kits that only the user's config can supply."""
     uses_markers: ClassVar[bool] = True

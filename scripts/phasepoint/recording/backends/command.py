@@ -11,6 +11,7 @@ from phasepoint.recording.backends.base import Backend, Launch
 
 class Command(Backend):
     name = "command"
+    purpose = "vectors from a profiler of your own, such as a GTPin tool"
     tools = ()
     uses_markers = False
 

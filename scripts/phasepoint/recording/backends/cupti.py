@@ -12,6 +12,7 @@ def _library(role: str) -> str:
 
 class Cupti(Backend):
     name = "cupti"
+    purpose = "CUDA launches: instruction counts and kernel times"
     tools = ("compiler", "cupti")
     needs_gpu = True
 

@@ -10,6 +10,7 @@ LIBRARY = "libphasepoint_markers.so"
 
 class Markers(Backend):
     name = "markers"
+    purpose = "slices at your own marks, and host times"
     uses_markers = False
 
     def build(self, tools: Mapping[str, Tool]) -> None:

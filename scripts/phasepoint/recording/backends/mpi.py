@@ -10,6 +10,7 @@ LIBRARY = "libphasepoint_mpi.so"
 
 class MPI(Backend):
     name = "mpi"
+    purpose = "slices at MPI collectives"
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         self.compile_library(tools, LIBRARY, ["collectives.cpp"])

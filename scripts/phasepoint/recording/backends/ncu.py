@@ -12,6 +12,7 @@ WANTED, PASSED, COUNTERS = "wanted.txt", "passed.txt", "ncu.csv"
 
 class NsightCompute(Backend):
     name = "ncu"
+    purpose = "Nsight Compute's counters for the regions"
     tools = ("compiler", "ncu")
     uses_markers = False
     needs_gpu = True

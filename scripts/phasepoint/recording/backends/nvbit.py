@@ -21,6 +21,7 @@ DEVICE_CODE = {
 
 class NVBit(Backend):
     name = "nvbit"
+    purpose = "CUDA instruction counts through NVBit"
     tools = ("compiler", "nvcc", "nvdisasm", "nvbit")
     needs_gpu = True
 

@@ -11,6 +11,7 @@ LIBRARY = "libphasepoint_nvtx.so"
 
 class NVTX(Backend):
     name = "nvtx"
+    purpose = "a region of interest from an NVTX range"
     tools = ("compiler", "nvtx")
 
     def build(self, tools: Mapping[str, Tool]) -> None:

@@ -10,6 +10,7 @@ LIBRARY = "libphasepoint_opencl.so"
 
 class OpenCL(Backend):
     name = "opencl"
+    purpose = "OpenCL launches: shapes and kernel times"
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         # The loader may unload its layers while our exit handler is still to run.

@@ -10,6 +10,7 @@ LIBRARY = "libphasepoint_openmp.so"
 
 class OpenMP(Backend):
     name = "openmp"
+    purpose = "slices at OpenMP regions"
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         self.compile_library(tools, LIBRARY, ["openmp.cpp"])

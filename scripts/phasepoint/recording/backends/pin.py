@@ -28,6 +28,7 @@ def make(tools: Mapping[str, Tool], scratch: Path, target: str) -> Path:
 
 class Pin(Backend):
     name = "pin"
+    purpose = "CPU vectors through Pin"
     tools = ("compiler", "pin")
     uses_markers = False
 

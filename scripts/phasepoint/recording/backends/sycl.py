@@ -11,6 +11,7 @@ DISPATCHER = "libxptifw.so"
 
 class SYCL(Backend):
     name = "sycl"
+    purpose = "SYCL launches: shapes and kernel times"
     tools = ("compiler", "dpcpp")
 
     def build(self, tools: Mapping[str, Tool]) -> None:

@@ -21,6 +21,7 @@ OPTIONS = (
 
 class Valgrind(Backend):
     name = "valgrind"
+    purpose = "CPU vectors of all threads"
     tools = ("compiler", "valgrind")
     uses_markers = False
 

@@ -1,0 +1,49 @@
+# In: the regions. Out: early/estimate.json, from a timing run that ends with the last of them.
+
+from phasepoint.core.regions import read_regions
+
+
+def early_flags(wildcards, input):
+    last_slice = max(region.last_slice for region in read_regions(Path(input.regions)))
+    flags = from_plan(lambda plan, _: plan.timing_flags("early"))(wildcards)
+    return [*flags, f"--option=last_slice={last_slice}"]
+
+
+use rule time as time_early with:
+    input:
+        workload=rules.declare.output.workload,
+        backends=from_plan(lambda plan, _: built(plan.timing_backends())),
+        steady=machine_program("steady"),
+        regions="results/{workload}/regions.csv",
+    output:
+        traces=directory("results/{workload}/early/run"),
+    log:
+        step="results/{workload}/logs/time-early.log",
+        program="results/{workload}/logs/time-early.output",
+    params:
+        flags=early_flags,
+        tune=["--tune"] * MACHINE["tune"],
+        code=stage_digest("time"),
+
+
+use rule match as match_early with:
+    input:
+        traces=rules.time_early.output.traces,
+        markers=rules.aggregate.output.markers,
+    output:
+        times="results/{workload}/early/run.csv",
+    log:
+        "results/{workload}/logs/match-early.log",
+
+
+use rule extrapolate as extrapolate_early with:
+    input:
+        regions=rules.time_early.input.regions,
+        times=rules.match_early.output.times,
+    output:
+        estimate="results/{workload}/early/estimate.json",
+    log:
+        "results/{workload}/logs/extrapolate-early.log",
+    params:
+        metric="wall_ns",
+        code=stage_digest("extrapolate"),

@@ -1,0 +1,37 @@
+# In: the regions. Out: export/FORMAT/ with default options; `phasepoint export` has the rest.
+
+EXPORTS = {
+    "accel-sim": "sh",
+    "ncu": "sh",
+    "pinpoints": "csv",
+    "simpoint": "simpoints",
+    "sniper": "sh",
+    "xpupoint": "csv",
+}
+
+
+def regions_to_export(plan, wildcards):
+    for_gpu = wildcards.format in ("accel-sim", "ncu") and "gpu_ns" in plan.metrics
+    return f"results/{wildcards.workload}/{'gpu_ns/' * for_gpu}regions.csv"
+
+
+rule export:
+    """Write the regions as a simulator or profiler reads them."""
+    input:
+        regions=from_plan(regions_to_export),
+    output:
+        folder=directory("results/{workload}/export/{format}"),
+    log:
+        "results/{workload}/logs/export-{format}.log",
+    wildcard_constraints:
+        format="|".join(EXPORTS),
+    localrule: True
+    params:
+        suffix=lambda wildcards: EXPORTS[wildcards.format],
+        code=stage_digest("export"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint export {wildcards.format:q} \
+            --regions {input.regions:q} \
+            --output {output.folder:q}/regions.{params.suffix} 2>&1 | tee {log:q}
+        """

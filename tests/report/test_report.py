@@ -1,0 +1,37 @@
+import json
+
+import pytest
+from phasepoint.report.names import brief, demangle
+
+
+@pytest.fixture
+def imported(phasepoint, tmp_path):
+    """A profile that another tool made, with kernel names that are not harmless."""
+    (tmp_path / "app.bb").write_text("T:1:90 :2:10\nT:3:100\n" * 20)
+    (tmp_path / "markers.txt").write_text("<script>alert(1)</script>\n=1+1\n" * 20)
+    inputs = ["--vectors", "app.bb", "--markers", "markers.txt"]
+    phasepoint("select", *inputs, "--regions", 4, "--output", "regions.csv", cwd=tmp_path)
+    return ["report", *inputs, "--regions", "regions.csv", "--output", "report.html"]
+
+
+def test_imported_vectors_get_a_page_in_which_names_stay_text(phasepoint, imported, tmp_path):
+    phasepoint(*imported, "--name", "<b>$x", "--summary", "summary.json", cwd=tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;alert(1)" in page and "<b>$x" not in page
+    assert json.loads((tmp_path / "summary.json").read_text())["slices"] == 40
+    assert (tmp_path / "report-figures/timeline.png").stat().st_size > 1000
+
+
+def test_regions_of_another_profile_are_refused(phasepoint, imported, tmp_path):
+    (tmp_path / "regions.csv").write_text(
+        "region,first_slice,last_slice,weight,multiplier\n0,99,99,1,1\n"
+    )
+    assert "outside slices 0 to 39" in phasepoint(*imported, cwd=tmp_path, status=2).stderr
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_names_are_demangled_and_shortened():
+    symbol = "_ZN3gmx12reduceKernelILb1EEEvPKfi"
+    assert demangle(symbol) == "void gmx::reduceKernel<true>(float const*, int)"
+    assert brief(symbol + ".isra.0") == "gmx::reduceKernel"
+    assert brief("_Znot_mangled") == "_Znot_mangled"
