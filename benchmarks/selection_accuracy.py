@@ -5,6 +5,7 @@
 
 A folder holds vectors.npz or *.bb.gz, markers.txt[.gz], run*.csv[.gz], and perhaps window.json
 and pilot*.csv. Without pilot files the first run is the pilot. The other runs score.
+A folder of the pipeline, results/NAME, will do.
 """
 
 import argparse
@@ -30,7 +31,8 @@ SETTINGS = ("pilot-50", "vectors-50", "pilot-20", "simpoint-50", "xpupoint-20", 
 
 
 def read_program(folder: Path, metric: str | None) -> Program:
-    timings = [*sorted(folder.glob("pilot*.csv*")), *sorted(folder.glob("run*.csv*"))]
+    pilots = sorted(folder.rglob("pilot*.csv*"))
+    timings = [*pilots, *sorted(folder.rglob("run[0-9]*.csv*"))]
     metric = metric or str(pd.read_csv(timings[0], nrows=0).columns[1])
     vectors = list(folder.glob("vectors.npz")) or sorted(folder.glob("*.bb.gz"))
     streams = [stream for path in vectors for stream in read_streams(path)]
@@ -39,9 +41,8 @@ def read_program(folder: Path, metric: str | None) -> Program:
     if (folder / "window.json").exists():
         window = read_window(folder / "window.json")
     runs = np.array([read_measurements(path, [metric])[metric] for path in timings])
-    pilots = max(1, len(list(folder.glob("pilot*.csv*"))))
     streams = [within(stream, window) for stream in streams]
-    return Program(streams, markers[window.rows], metric, runs[:, window.rows], pilots)
+    return Program(streams, markers[window.rows], metric, runs[:, window.rows], len(pilots) or 1)
 
 
 class Trial:
