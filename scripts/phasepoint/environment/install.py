@@ -2,7 +2,10 @@
 
 import argparse
 import asyncio
+import hashlib
 import multiprocessing
+import os
+import re
 import shutil
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +15,8 @@ import yaml
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.toolchain import Tool, write_tool
+
+_NEEDS_QUOTES = re.compile(r"[^\w/.+@~-]")
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -36,11 +41,27 @@ def run(args: argparse.Namespace) -> None:
     if args.existing:
         tool = adopt(name, args.existing)
     else:
-        prefix = args.output.absolute().with_suffix(".env")
+        prefix = usable_prefix(args.output.absolute().with_suffix(".env"))
         # rattler's threads can crash an interpreter that shuts down; a forked one never does.
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
             tool = child.submit(install, name, args.environment, prefix).result()
     write_tool(args.output, tool)
+
+
+def usable_prefix(wanted: Path) -> Path:
+    """Conda writes a prefix, unquoted, into gcc's specs, scripts and library search paths."""
+    if not _NEEDS_QUOTES.search(str(wanted)):
+        return wanted
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    digest = hashlib.sha256(os.fsencode(wanted)).hexdigest()[:16]
+    prefix = data / "phasepoint" / digest / wanted.name
+    if odd := _NEEDS_QUOTES.search(str(prefix)):
+        raise InputError(
+            f"Tools from conda-forge work neither in {wanted.parent} nor in {data}, whose name "
+            f"holds {odd[0]!r}. Set tools_dir in the config to a folder with a plain name."
+        )
+    print(f"{wanted.stem}: cannot work in {wanted.parent}, so goes to {prefix}", file=sys.stderr)
+    return prefix
 
 
 def adopt(name: str, prefixes: list[Path]) -> Tool:
