@@ -11,7 +11,7 @@ from phasepoint.core.survey import read_survey
 from phasepoint.core.toolchain import read_tool
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.plan import Plan, declared_markers
-from phasepoint.pipeline.settings import check_config
+from phasepoint.pipeline.settings import check_config, with_defaults
 from phasepoint.pipeline.workloads import RESERVED_NAMES, Workloads
 
 PYTHON = sys.executable
@@ -27,6 +27,9 @@ def plain_errors():
         # Snakemake would catch SystemExit and print a traceback.
         os._exit(2)
 
+
+# Snakemake skips our `configfile` when another workflow gives this module a config.
+config = with_defaults(config, ROOT / "config.yaml")
 
 with plain_errors():
     check_config(config, ROOT / "workflow/schemas/config.schema.yaml")

@@ -21,11 +21,17 @@ rule declare:
         """
 
 
+def survey_inputs(wildcards):
+    folders = built(survey_backends())
+    # A cluster's node reads this again, and may see a GPU that the login node did not build for.
+    return [f for f in folders if Path(f).exists()] if workflow.remote_exec else folders
+
+
 checkpoint survey:
     """Run once, natively, to see which markers the program has."""
     input:
         workload=rules.declare.output.workload,
-        backends=lambda wildcards: built(survey_backends()),
+        backends=survey_inputs,
     output:
         survey="results/{workload}/survey.json",
     log:
@@ -33,6 +39,7 @@ checkpoint survey:
         program="results/{workload}/logs/survey.output",
     threads: workflow.cores
     resources:
+        gpu=lambda wildcards: int("cupti" in survey_backends()),
         timeout_s=timeout_s,
     shell:
         r"""

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
@@ -36,6 +36,14 @@ def declared_markers(settings: WorkloadSettings) -> str | None:
 
 def survey_backends() -> list[str]:
     return ["markers", "openmp", "mpi", "opencl", *(["cupti"] if visible_gpus() else [])]
+
+
+def possible_backends(settings: WorkloadSettings) -> list[str]:
+    """All that the workload could need, whatever a survey finds and whichever node it runs on."""
+    if markers := declared_markers(settings):
+        plan = Plan(settings, markers)
+        return sorted({*plan.profile_backends(), *plan.timing_backends()})
+    return sorted({*survey_backends(), *possible_backends(replace(settings, markers="cuda"))})
 
 
 def shared_flags(settings: WorkloadSettings) -> list[str]:

@@ -7,8 +7,15 @@ from typing import Any
 
 import jsonschema
 import yaml
+from snakemake.utils import update_config
 
 from phasepoint.core.errors import InputError
+
+
+def with_defaults(config: Mapping[str, Any], defaults_file: Path) -> dict[str, Any]:
+    merged: dict[str, Any] = yaml.safe_load(defaults_file.read_bytes())
+    update_config(merged, config)
+    return merged
 
 
 def check_config(config: Mapping[str, Any], schema_file: Path) -> None:

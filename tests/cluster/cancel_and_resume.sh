@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Run the GROMACS example through a real Slurm, cancel jobs half-way, and check that it resumes.
+# Usage, as root, with phasepoint[slurm] on the PATH: cancel_and_resume.sh [FLAG of phasepoint run]...
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+cd "$(mktemp -d)"
+echo "working in $PWD"
+# shellcheck source=tests/cluster/loopback_slurm.sh
+source "$here/loopback_slurm.sh" "$PWD/cluster"
+
+results=results/gromacs-short
+run=(phasepoint run gromacs-short --runs 1 "$@")
+# There is no accounting database for sacct to ask.
+on_slurm=(--slurm --snakemake=--slurm-{status-command=squeue,init-seconds-before-status-checks=2})
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# The given field of each job of a rule, oldest first.
+jobs_of() {
+    squeue --noheader --states=all --sort=i --format="%k $2" | sed -n "s/^rule_$1_[^ ]* //p" | xargs
+}
+
+# Cancel the running job of a rule, once GROMACS has started in it.
+cancel_half_way() {
+    until grep -qs "GROMACS" "$results"/logs/"$1"*.output; do
+        kill -0 "$pipeline" || fail "the pipeline ended before $1 started"
+        sleep 0.05
+    done
+    scancel "$(jobs_of "$1" "%i %T" | grep -oP '\d+(?= RUNNING)')"
+}
+
+echo "== Prepare on the login node"
+"${run[@]}" --target prepare
+
+echo "== Without retries, a cancelled job stops the run and leaves no result"
+"${run[@]}" "${on_slurm[@]}" --snakemake=--retries=0 --target vectors.npz 2> stopped.log &
+pipeline=$!
+cancel_half_way profile
+if wait "$pipeline"; then fail "a cancelled run exited 0"; fi
+[[ ! -e $results/profile && ! -e $results/vectors.npz ]] || fail "a partial profile was kept"
+
+echo "== The same command resumes"
+"${run[@]}" "${on_slurm[@]}" --target vectors.npz
+
+echo "== With retries, a cancelled job is submitted again"
+"${run[@]}" "${on_slurm[@]}" &
+pipeline=$!
+cancel_half_way time
+wait "$pipeline"
+
+squeue --states=all --sort=i --format="%.3i %.9T %.5M %.8l %.4C %.7m %.13h %k"
+[[ -s $results/report.html ]] || fail "there is no report"
+[[ $(jobs_of profile %T) == "CANCELLED COMPLETED" ]] || fail "profile did not run exactly twice"
+[[ $(jobs_of time %T) == "CANCELLED COMPLETED COMPLETED" ]] || fail "time was not retried once"
+[[ $(jobs_of time %m) == *32000M* ]] || fail "the retry did not ask for more memory"
+[[ $(jobs_of time %h) == "NO NO NO" ]] || fail "timing jobs could share their node"
+[[ -z $(jobs_of build_backend %i)$(jobs_of gromacs_input %i) ]] || fail "prepare left work undone"
+[[ -z $(find results -name '.partial-*') ]] || fail "a cancelled job's files remain"
+echo "passed in $SECONDS s"
