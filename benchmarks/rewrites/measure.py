@@ -65,9 +65,10 @@ def polybench_cases(polybench: Path, work: Path, emulate: bool) -> Iterator[Case
 
 def relax_cases(emulate: bool) -> Iterator[Case]:
     for rows, columns, points in [(600, 300, 700)] if emulate else RELAX_SIZES:
-        for kind in ("warps", "blocks", "preload"):
+        # Only the best rewrite of a kernel is confirmed, so at one size each kind runs alone.
+        for kind in ("warps", "blocks", "preload") if rows == RELAX_SIZES[1][0] else ("all",):
             name, arguments = f"relax-{rows}-{kind}", f"3 {rows} {columns} {points}"
-            regex, options = r"{kernel}: (\S+) ms", (f"--rewrite={kind}",)
+            regex, options = r"{kernel}: (\S+) ms", (f"--rewrite={kind}",) * (kind != "all")
             yield Case(name, HERE / "relax.cu", [], arguments, regex, "ms", options)
 
 

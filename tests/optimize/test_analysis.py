@@ -99,7 +99,7 @@ def test_an_unsafe_loop_is_left_alone_with_its_line_and_reason(name, refused):
 @pytest.mark.parametrize(
     ("x", "host", "reason"),
     [
-        ("float *x", main("k"), None),
+        ("float *x", main("k", before=ALLOCATE + "(void)x;"), None),
         ("float *__restrict__ x", "", None),
         ("float *x", "", "y is written and may alias x"),
         ("float *x", main("k", arguments="a, y + 4, y"), "passes y as both"),

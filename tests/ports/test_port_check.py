@@ -52,8 +52,10 @@ def verified(port, variant, tools, folder):
     [
         ("fir", "k < TAPS;", 'k < TAPS - 2 * !!getenv("PLANT");', "at frame"),
         ("softmax", "k = threadIdx.x;", 'k = threadIdx.x + !!getenv("PLANT");', "values differ"),
+        ("fuzz", "6.0f", '(getenv("PLANT") ? 6.001f : 6.0f)', "residual peak -8"),
         ("saxpy", "i < n", 'i < n - !!getenv("PLANT")', "1 of 1,024 values differ"),
     ],
+    ids=["fir", "softmax", "fuzz", "saxpy"],
 )
 def test_a_cuda_example_passes_on_the_emulator_until_a_fault_is_planted(
     name, sound, planted, said, root, tmp_path, any_device, monkeypatch

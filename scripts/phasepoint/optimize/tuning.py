@@ -9,13 +9,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from phasepoint.core.checks.benchmarking import ReportedTime, Speedup, speedup
+from phasepoint.core.checks.benchmarking import ReportedTime, Speedup, Timings, speedup
 from phasepoint.core.checks.status import CheckError
 from phasepoint.core.errors import InputError
 from phasepoint.optimize.edits import Rewrite
 from phasepoint.optimize.trials import ORIGINAL, Trials, Version
 
 SCREENING_RUNS = 3
+HOPELESS_SLOWDOWN = 2
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,23 @@ class Tuner:
         self.trials, self.runs, self.least_ratio = trials, runs, least_ratio
         self.outcome = Outcome()
 
+    def _first_timings(
+        self, rewrites: Sequence[Rewrite], clock: ReportedTime | None
+    ) -> Mapping[Version, Timings]:
+        """A wrong or far slower candidate gets only one run, as it would cost the most time."""
+        timings = self.trials.time([ORIGINAL, *((rewrite,) for rewrite in rewrites)], 1, clock)
+        limit = HOPELESS_SLOWDOWN * timings[ORIGINAL].judged_ms[0]
+        hopeful = [v for v, t in timings.items() if not t.problem and t.judged_ms[0] <= limit]
+        for version, more in self.trials.time(hopeful, SCREENING_RUNS - 1, clock).items():
+            timings[version].process_ms += more.process_ms
+            timings[version].kernel_ms += more.kernel_ms
+            timings[version].problem = more.problem
+        return timings
+
     def _screen(self, rewrites: Sequence[Rewrite], clock: ReportedTime | None) -> list[Rewrite]:
         """Those that are correct and look faster, the fastest first."""
         verdicts = self.outcome.verdicts
-        timings = self.trials.time([ORIGINAL, *((r,) for r in rewrites)], SCREENING_RUNS, clock)
+        timings = self._first_timings(rewrites, clock)
         ratios = {}
         for rewrite in rewrites:
             if problem := timings[rewrite,].problem:

@@ -41,7 +41,9 @@ def is_only_read(place: Node) -> bool:
     parent = place.parent
     if parent is None or place.type.category == "array":
         return False
-    if place.type.const and parent.operator != "&" and parent.kind not in CASTS:
+    if parent.kind in CASTS:
+        return parent.type.spelling == "void"
+    if place.type.const and parent.operator != "&":
         return True
     return parent.kind in (IMPLICIT_CAST, "CXX_UNARY_EXPR")
 
