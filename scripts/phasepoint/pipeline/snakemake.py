@@ -6,13 +6,15 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.shipped import SNAKEFILE
 
 _PR_SET_PDEATHSIG = 1
+_STOP_S = 20
 # Snakemake shows a failed job's log between rows of equals signs.
 _MESSAGE = re.compile(r"^error: (.*?)\n?(?=^={8,}$|\Z)", re.MULTILINE | re.DOTALL)
 _FINISHED = re.compile(r"Finished jobid: \d+ \(Rule: (\w+)\)")
@@ -21,6 +23,17 @@ _STEPS = re.compile(r"(\d+) of (\d+) steps")
 
 def _die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+@contextmanager
+def _time_to_stop(process: subprocess.Popen[str]) -> Iterator[None]:
+    """Ctrl-C reaches Snakemake too, which must live long enough to cancel a cluster's jobs."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_S)
+        raise
 
 
 def _relay_progress(lines: Iterable[str]) -> None:
@@ -33,14 +46,15 @@ def _relay_progress(lines: Iterable[str]) -> None:
 
 def run_snakemake(target: Path, configs: Sequence[Path], flags: Sequence[str]) -> int:
     words = [sys.executable, "-m", "snakemake", str(target), f"--snakefile={SNAKEFILE}"]
-    with subprocess.Popen(
+    process = subprocess.Popen(
         [*words, *flags, "--nocolor", "--configfile", *map(str, configs)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         errors="replace",
         preexec_fn=_die_with_parent,
-    ) as process:
+    )
+    with process, _time_to_stop(process):
         assert process.stdout is not None and process.stderr is not None
         # Jobs write their progress to stdout; stderr is Snakemake's own.
         relay = threading.Thread(target=_relay_progress, args=[process.stdout], daemon=True)
