@@ -28,6 +28,13 @@ def machine_summary(wildcards):
     return [MACHINE_SUMMARY] if Path(MACHINE_SUMMARY).exists() else []
 
 
+def command_to_repeat(wildcards):
+    # `phasepoint run` passes its own settings in a hidden file, and remembers them.
+    configs = [path for path in workflow.overwrite_configfiles or [] if path.name[0] != "."]
+    flags = repeated("--configfile", map(os.path.relpath, configs))
+    return shlex.join(["phasepoint", "run", wildcards.workload, *flags])
+
+
 rule report_workload:
     """Show the estimate, how wrong it is, and the regions behind it."""
     input:
@@ -55,7 +62,7 @@ rule report_workload:
     params:
         machine=lambda wildcards: repeated("--machine", machine_summary(wildcards)),
         description=from_settings(lambda settings: settings.description),
-        repeat=lambda wildcards: shlex.join(["phasepoint", "run", wildcards.workload]),
+        repeat=command_to_repeat,
         code=stage_digest("report"),
     shell:
         r"""

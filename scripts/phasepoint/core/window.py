@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from phasepoint.core.errors import InputError
 from phasepoint.core.files import read_json, write_json
 
 FORMAT_VERSION = 1
@@ -28,4 +29,8 @@ def write_window(path: Path, window: Window) -> None:
 
 
 def read_window(path: Path) -> Window:
-    return Window(**read_json(path, FORMAT_VERSION))
+    fields = read_json(path, FORMAT_VERSION)
+    first, last = fields.get("first_slice"), fields.get("last_slice")
+    if not isinstance(first, int) or not isinstance(last, int):
+        raise InputError(f"{path}: needs first_slice and last_slice, as whole numbers.")
+    return Window(first, last)

@@ -1,6 +1,7 @@
 """`phasepoint run`: a command becomes a config, and the pipeline builds its report."""
 
 import argparse
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,9 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         "./config.yaml, or a benchmark such as gromacs",
     )
     parser.add_argument("--cores", default="all", help="for the pipeline's own jobs")
-    parser.add_argument("--configfile", type=Path, action="append", default=[], metavar="FILE")
+    parser.add_argument(
+        "--configfile", type=Path, action="append", metavar="FILE", help="default: ./config.yaml"
+    )
     parser.add_argument(
         "--target",
         default="report",
@@ -87,11 +90,21 @@ def _given_settings(args: argparse.Namespace) -> dict[str, Any]:
     return settings
 
 
-def _load(path: Path) -> Any:
+def _load(path: Path) -> dict[str, Any]:
     try:
-        return yaml.safe_load(path.read_bytes())
+        config = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
         raise InputError(f"{path}: is not valid YAML. {error}") from error
+    if not isinstance(config, dict):
+        raise InputError(f"{path}: must hold settings, as `key: value` lines.")
+    return config
+
+
+def _local_config() -> list[Path]:
+    """./config.yaml, unless it is some other program's."""
+    path = Path("config.yaml")
+    ours = rb"^(\xef\xbb\xbf)?(workloads|tools|tools_dir):"
+    return [path] if path.is_file() and re.search(ours, path.read_bytes(), re.MULTILINE) else []
 
 
 def _check_files(command: list[str], inputs: list[str]) -> None:
@@ -108,15 +121,12 @@ def run(args: argparse.Namespace) -> int:
     check_name(args.name)
     folder = Path("results") / args.name
     saved = folder / "config.yaml"
-    configs = list(args.configfile)
+    configs = args.configfile or _local_config()
     settings = _given_settings(args)
     if "command" in args:
         _check_files(args.command, settings.get("inputs", []))
         settings["command"] = args.command
     else:
-        local = Path("config.yaml")
-        if not configs and local.is_file() and "workloads" in (_load(local) or {}):
-            configs.append(local)
         earlier = _load(saved)["workloads"][args.name] if saved.is_file() else {}
         # Only a command given here earlier is remembered; a config file speaks for itself.
         if "command" in earlier:
@@ -129,12 +139,19 @@ def run(args: argparse.Namespace) -> int:
     write_text(draft, yaml.safe_dump({"workloads": {args.name: settings}}, allow_unicode=True))
     preparing = args.target == "prepare"
     target = Path("prepare") if preparing else folder / _TARGETS.get(args.target, args.target)
+    declared = folder / "workload.json"
+    before = declared.exists() and declared.stat().st_mtime_ns
+    status = 1
     try:
         flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
         status = run_snakemake(target, [*configs, draft], flags)
     finally:
         # A refused command must not replace the one that the stored results came from.
-        if settings and (folder / "workload.json").exists():
+        if (
+            settings
+            and declared.exists()
+            and (status == 0 or declared.stat().st_mtime_ns != before)
+        ):
             draft.replace(saved)
         draft.unlink(missing_ok=True)
     if status == 0 and not preparing:
