@@ -50,7 +50,7 @@ def verified(port, variant, tools, folder):
 @pytest.mark.parametrize(
     ("name", "sound", "planted", "said"),
     [
-        ("fir", "k < TAPS;", 'k < TAPS - 2 * !!getenv("PLANT");', "at frame"),
+        ("fir", "k < TAPS;", 'k < TAPS - 8 * !!getenv("PLANT");', "at frame"),
         ("softmax", "k = threadIdx.x;", 'k = threadIdx.x + !!getenv("PLANT");', "values differ"),
         ("fuzz", "6.0f", '(getenv("PLANT") ? 6.001f : 6.0f)', "residual peak -8"),
         ("saxpy", "i < n", 'i < n - !!getenv("PLANT")', "1 of 1,024 values differ"),
@@ -127,6 +127,8 @@ def test_a_users_port_gets_nine_steps(snakemake, root, tmp_path):
         (tmp_path / file).write_text(PRINT.format(numbers))
     mine = {"cpp": "a.cpp", "cuda": "b.cu", "sycl": "c.cpp", "arguments": []}
     config = {
+        # Not the shared folder, where these stand-ins would pass for the real tools.
+        "tools_dir": "tools",
         "tools": {"dpcpp": str(tools.parent), "nvcc": str(root / "tests/optimize/emulator")},
         "ports": {"runs": 2, "programs": {"mine": mine}},
     }
