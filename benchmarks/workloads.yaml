@@ -99,3 +99,14 @@ workloads:
     <<: *graph
     description: 200 of the graph workload's searches; few enough for Nsight Compute to see them all.
     command: results/_inputs/graph/bfs 200
+
+  lammps-mpi:
+    description: LAMMPS on two MPI ranks; a crystal of 8,788 atoms melts in 1,500 steps.
+    launcher: results/_inputs/lammps/mpirun -np 2 --mca pml ob1 --mca btl self,sm
+    command: results/_inputs/lammps/lmp -in results/_inputs/lammps/melt.in -log none
+    inputs: [results/_inputs/lammps/mpirun, results/_inputs/lammps/melt.in]
+    # A rank that waits then gives its core up, which matters where there are only two.
+    environment: {OMPI_MCA_mpi_yield_when_idle: 1}
+    threads: 1
+    markers: mpi
+    reported_time: 'Loop time of (\S+)'

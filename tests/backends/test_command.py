@@ -4,10 +4,14 @@ import shlex
 
 import pytest
 from phasepoint.core.blocks import read_notes
+from phasepoint.core.errors import InputError
 from phasepoint.core.markers import read_markers
 from phasepoint.core.regions import read_regions
 from phasepoint.core.streams import read_npz
 from phasepoint.core.toolchain import read_tool
+from phasepoint.pipeline.plan import declared_markers
+from phasepoint.pipeline.settings import check_config
+from phasepoint.pipeline.workloads import Workloads
 
 
 def writes(script):
@@ -53,6 +57,23 @@ def test_exp_bbv_goes_through_the_pipeline(built, snakemake, compile_with, tmp_p
     assert (stream.name, stream.instructions().tolist()) == ("cpu", totals)
     assert read_notes(results / "profile.json").interval == 100_000
     assert 1 <= len(read_regions(results / "regions.csv")) <= 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"cpu_profiler": "command"}, "Give both or neither"),
+        ({"profiler": {"command": "x", "cpu": "bb"}}, "Give both or neither"),
+        ({"profiler": {"command": "x"}}, "for cpu, gpu or both"),
+        ({"profiler": {"command": "x", "cpu": "{output}/bb"}}, "inside the folder"),
+        ({"profiler": {"command": "x", "cpu": "../bb"}}, "inside the folder"),
+    ],
+)
+def test_an_incomplete_profiler_setting_is_explained(root, settings, message):
+    config = {"workloads": {"w": {"command": "true", **settings}}, "select": {}, "timing": {}}
+    with pytest.raises(InputError, match=message):
+        check_config(config, root / "workflow/schemas/config.schema.yaml")
+        declared_markers(Workloads(config)["w"])
 
 
 def test_cpu_and_gpu_files_become_two_streams_with_xpupoint_markers(imported, tmp_path):
