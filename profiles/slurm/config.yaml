@@ -30,8 +30,9 @@ set-resources:
   port_check: *measures
   optimize: *measures
 
+  # It must see the cores that the timing runs see: with fewer, GROMACS passes other markers.
   profile:
-    mem_mb: 16000 * attempt
+    <<: *measures
     runtime: 240 * attempt
 
   aggregate: &analyses

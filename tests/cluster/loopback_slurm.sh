@@ -47,7 +47,7 @@ export PATH=$slurm/bin:$PATH
 daemons=()
 stop_slurm() {
     scancel --partition=main || true
-    for _ in {1..30}; do [[ $(squeue --noheader) ]] && sleep 1 || break; done
+    for _ in {1..30}; do [[ -z $(squeue --noheader) ]] && break; sleep 1; done
     kill "${daemons[@]}"
 }
 trap stop_slurm EXIT
@@ -61,6 +61,10 @@ for daemon in slurmctld slurmd; do
     "$daemon" -D &> "$slurm/$daemon.log" &
     daemons+=($!)
 done
-for _ in {1..30}; do [[ $(sinfo --noheader --format=%t) == idle ]] && return; sleep 1; done
-echo "error: Slurm did not start; its logs are in $slurm." >&2
-exit 1
+until [[ $(sinfo --noheader --format=%t) == idle ]]; do
+    if ((SECONDS > 60)); then
+        echo "error: Slurm did not start; its logs are in $slurm." >&2
+        exit 1
+    fi
+    sleep 1
+done
