@@ -47,7 +47,7 @@ def read_counts(path: Path) -> Counts:
         f"{path}: the trace is cut short or damaged. The process was killed or the disk was "
         "full; profile it again."
     )
-    if len(data) < 12 or data[:8] != b"PPCOUNTS":
+    if len(data) < 12 or bytes(data[:8]) != b"PPCOUNTS":
         raise damaged
     check_version(path, int.from_bytes(data[8:12], "little"), FORMAT_VERSION)
     records: dict[int, list[memoryview]] = {kind: [] for kind in (NAME, BLOCK, SLICE, PROCESS, END)}

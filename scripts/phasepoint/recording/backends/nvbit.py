@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.shipped import NATIVE
-from phasepoint.core.toolchain import Tool, run_tool
+from phasepoint.core.toolchain import Tool, Word, run_tool
 from phasepoint.recording.backends.base import Backend, Launch
 from phasepoint.recording.backends.kits import kit_folder
 
@@ -28,7 +28,7 @@ class NVBit(Backend):
     def build(self, tools: Mapping[str, Tool]) -> None:
         core = kit_folder(tools["nvbit"]) / "core"
         compiler = tools["compiler"].find("bin/g++")
-        nvcc = [tools["nvcc"].find("bin/nvcc"), f"-ccbin={compiler}", "-arch=all"]
+        nvcc: list[Word] = [tools["nvcc"].find("bin/nvcc"), f"-ccbin={compiler}", "-arch=all"]
         nvcc += ["-Wno-deprecated-gpu-targets", "-Xcompiler=-fPIC", f"-I{core}"]
         (self.folder / "bin").mkdir()
         for program in ("nvdisasm", "cuobjdump"):
@@ -45,7 +45,9 @@ class NVBit(Backend):
                 tools,
                 LIBRARY,
                 ["profiler.cpp"],
-                *(f"-isystem{core}", *sorted(scratch.glob("*.o")), core / "libnvbit.a"),
+                f"-isystem{core}",
+                *sorted(scratch.glob("*.o")),
+                core / "libnvbit.a",
                 *(tools["nvcc"].find_cuda("lib/libcudart_static.a"), "-lrt"),
                 # Device code is found by its sections, which nothing need refer to.
                 *("-Wl,--no-gc-sections", "-Wl,--no-as-needed", scratch / "libcuda.so"),
