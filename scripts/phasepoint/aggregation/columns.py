@@ -18,7 +18,7 @@ LONGEST_SPIN_LOOP_BYTES = 128
 
 
 def _matrix(
-    rows: NDArray[np.int64], columns: NDArray[np.int64], table: pd.DataFrame, blocks: int
+    rows: NDArray[np.int64], columns: NDArray[np.integer], table: pd.DataFrame, blocks: int
 ) -> csr_array:
     sizes = table["instructions"].to_numpy(np.uint64)
     return csr_array((sizes[columns], (rows, columns)), shape=(blocks, len(table)))
@@ -47,7 +47,7 @@ def cpu_columns(blocks: pd.DataFrame, keep_spinning: bool) -> tuple[pd.DataFrame
     rows = np.arange(len(blocks)) if keep_spinning else np.flatnonzero(~spinning(blocks))
     groups = blocks.iloc[rows].groupby(["rank", "module", "offset", "instructions"], sort=True)
     table = groups["function"].first().reset_index()[COLUMNS]
-    return table, _matrix(rows, groups.ngroup().to_numpy(np.int64), table, len(blocks))
+    return table, _matrix(rows, groups.ngroup().to_numpy(), table, len(blocks))
 
 
 def gpu_columns(blocks: pd.DataFrame) -> tuple[pd.DataFrame, csr_array]:
