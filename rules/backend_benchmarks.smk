@@ -1,10 +1,12 @@
 """Out: the inputs of the MPI benchmark, in results/_inputs/."""
 
+MELT = ROOT / "benchmarks/backends/melt.in"
+
 
 rule lammps_input:
     """Put LAMMPS and its own mpirun beside the melt's input."""
     input:
-        script=ROOT / "benchmarks/backends/melt.in",
+        script=MELT,
         lammps=tool_receipt("lammps"),
     output:
         script="results/_inputs/lammps/melt.in",
