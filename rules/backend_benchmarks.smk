@@ -1,4 +1,4 @@
-"""Out: the inputs of the MPI benchmark, in results/_inputs/."""
+# Out: the inputs of the MPI benchmark, in results/_inputs/.
 
 MELT = ROOT / "benchmarks/backends/melt.in"
 
@@ -21,5 +21,5 @@ rule lammps_input:
     shell:
         r"""
         (cp {input.script:q} {output.script:q} && ln -s {params.lmp:q} {output.lmp:q} \
-            && ln -s {params.mpirun:q} {output.mpirun:q}) 2> {log:q}
+            && ln -s {params.mpirun:q} {output.mpirun:q}) 2>{log:q}
         """
