@@ -25,12 +25,12 @@ def summary_of(folder, name):
 
 
 def test_marks_are_found_and_names_and_arguments_stay_text(run, compile_program, tmp_path):
-    name = "a; b <script> é"
+    name = "a; b <Script> é"
     marks = ["begin", *["=1+1", "$(touch oops) {x}", ""] * 12, "end"]
     done = run(name, *QUICK, "--", compile_program("counted.c"), "marks", *marks)
     assert done.stdout == f"results/{name}/report.html\n"
     assert summary_of(tmp_path, name)["window"] == [1, len(marks) - 1]
-    assert "<script" not in (tmp_path / done.stdout.strip()).read_text()
+    assert "<script" not in (tmp_path / done.stdout.strip()).read_text().lower()
     assert not list(tmp_path.rglob("oops"))
     # The command is remembered.
     assert "[1/" not in run(name).stderr
@@ -54,6 +54,7 @@ def test_a_failing_program_gives_one_message(run):
     [
         (["mine", "--", "./absent"], "./absent"),
         (["machine", "--", "true"], "cannot be named"),
+        (["<results>", "--", "true"], "no way to quote"),
         (["gromax"], "gromacs"),
     ],
 )

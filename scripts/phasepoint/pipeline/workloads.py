@@ -2,9 +2,10 @@
 
 import difflib
 import os
+import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -127,6 +128,19 @@ def check_name(name: str) -> None:
             f"A workload cannot be named {name!r}. Its name is a folder of results/: it must not "
             f"be {', '.join(RESERVED_NAMES)}, start with _ . or -, or hold / {{ or }}."
         )
+    if variable := re.search(r"<[a-z][a-z0-9_]*>", name):
+        raise InputError(
+            f"A workload cannot be named {name!r}: Snakemake takes {variable[0]} in a path for a "
+            "variable, and has no way to quote it."
+        )
+
+
+def _unknown(name: str, known: Iterable[str]) -> InputError:
+    close = difflib.get_close_matches(name, known, n=1)
+    advice = (
+        f"Did you mean {close[0]}?" if close else "Declare it, with its command, in `workloads`."
+    )
+    return InputError(f"There is no workload named {name} with a command. {advice}")
 
 
 class Workloads:
@@ -138,7 +152,7 @@ class Workloads:
         for name, entry in own.items():
             check_name(name)
             if "command" not in entry and name not in entries:
-                raise InputError(f"config: workloads.{name} has no command.")
+                raise _unknown(name, [*entries, *(other for other in own if other != name)])
             # Without a command, an entry adjusts the benchmark of that name.
             entries[name] = entry if "command" in entry else entries[name] | entry
         self.wanted = list(own) or [DEFAULT_WORKLOAD]
@@ -151,7 +165,5 @@ class Workloads:
 
     def __getitem__(self, name: str) -> WorkloadSettings:
         if name not in self._settings:
-            close = difflib.get_close_matches(name, self._settings, n=1)
-            advice = f"Did you mean {close[0]}?" if close else "Declare it under `workloads`."
-            raise InputError(f"The config has no workload named {name}. {advice}")
+            raise _unknown(name, self._settings)
         return self._settings[name]
