@@ -15,6 +15,8 @@ from phasepoint.pipeline.settings import check_config, with_defaults
 from phasepoint.pipeline.workloads import RESERVED_NAMES, Workloads
 
 PYTHON = sys.executable
+# To log a module's command, Snakemake looks its names up in the outermost workflow.
+workflow.modifier_stack[0].globals.setdefault("PYTHON", PYTHON)
 
 
 @contextmanager

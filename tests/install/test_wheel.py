@@ -18,6 +18,11 @@ module profiling:
 
 use rule * from profiling as phasepoint_*
 
+rule build:
+    input: config["program"]
+    output: "build/inner"
+    shell: "cp {input:q} {output}"
+
 rule copy:
     input: "results/inner/survey.json"
     output: "copy.json"
@@ -94,8 +99,8 @@ def test_an_openmp_program_gets_its_report_whatever_the_folders_are_called(
 
 def test_another_workflow_uses_ours_as_a_module(installed, program, tools, tmp_path):
     (tmp_path / "Snakefile").write_text(PARENT_WORKFLOW)
-    ours = {"workloads": {"inner": {"command": [str(program), 5], "timing": {"runs": 3}}}, **tools}
-    config = {"samples": ["the parent's own key"], "phasepoint": ours}
+    ours = {"workloads": {"inner": {"command": "build/inner 5", "timing": {"runs": 3}}}, **tools}
+    config = {"program": str(program), "phasepoint": ours}
     (tmp_path / "parent.yaml").write_text(yaml.safe_dump(config))
     snakemake = (tmp_path, "python", "-m", "snakemake", "--configfile=parent.yaml", "--cores=2")
 
