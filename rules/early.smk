@@ -34,6 +34,7 @@ use rule match as match_early with:
         times="results/{workload}/early/run.csv",
     log:
         "results/{workload}/logs/match-early.log",
+    localrule: True
 
 
 use rule extrapolate as extrapolate_early with:
@@ -44,6 +45,7 @@ use rule extrapolate as extrapolate_early with:
         estimate="results/{workload}/early/estimate.json",
     log:
         "results/{workload}/logs/extrapolate-early.log",
+    localrule: True
     params:
         metric="wall_ns",
         code=stage_digest("extrapolate"),
