@@ -22,6 +22,9 @@ static inline ModuleKind module_kind(const char *file_name) {
         "libphasepoint", "vgpreload", "libcupti", "libnvperf",
         /* GPU drivers */
         "libcuda.so", "libnvidia-",
+        /* OpenCL and SYCL drivers */
+        "libOpenCL", "libpocl", "libintelocl", "libigdrcl", "libze_", "libamdocl",
+        "libur_", "libxpti",
         /* OpenMP */
         "libgomp", "libomp.", "libomp-", "libiomp5",
         /* MPI and its transports */

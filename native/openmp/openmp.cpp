@@ -1,14 +1,11 @@
 // A marker at the end of each outermost parallel region, for GNU's and LLVM's (and Intel's) OpenMP.
 // GNU's runtime has no tool interface, so this library is preloaded over the entry points.
-#include <dlfcn.h>
-
 #include <cstdarg>
-#include <cstdio>
-#include <cstring>
 #include <map>
 #include <string>
 #include <utility>
 
+#include "../common/call_site.h"
 #include "../markers/markers.h"
 
 namespace {
@@ -19,19 +16,10 @@ struct Region {
     int (*nesting_level)();
 };
 
-// Python loads each package's runtime privately, where only the calling module can see it.
 void *find_in_runtime(const char *symbol, const Dl_info &caller) {
-    void *found = dlsym(RTLD_NEXT, symbol);
-    if (void *module = found ? nullptr : dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD))
-        found = dlsym(module, symbol);
+    void *found = find_beneath(symbol, caller);
     if (!found) phasepoint_fail("found no %s in the OpenMP runtime of %s", symbol, caller.dli_fname);
     return found;
-}
-
-Dl_info module_of(void *address) {
-    Dl_info module{"jit", address, nullptr, nullptr};
-    dladdr(address, &module);
-    return module;
 }
 
 // A region is named by the address that it returns to. That instruction runs once, on one thread,
@@ -41,11 +29,8 @@ const Region &region_of(void *body, void *return_address, const char *entry_poin
     thread_local auto *regions = new std::map<std::pair<void *, void *>, Region>;
     auto [found, is_new] = regions->try_emplace({body, return_address});
     if (is_new) {
-        Dl_info caller = module_of(return_address), owner = module_of(body);
-        const char *slash = strrchr(caller.dli_fname, '/');
-        char offset[32];
-        snprintf(offset, sizeof offset, "+0x%tx", (char *)return_address - (char *)caller.dli_fbase);
-        found->second = {std::string(slash ? slash + 1 : caller.dli_fname) + offset,
+        Dl_info owner = module_of(body);
+        found->second = {name_of_address(return_address),
                          find_in_runtime(entry_point, owner),
                          reinterpret_cast<int (*)()>(find_in_runtime("omp_get_level", owner))};
     }

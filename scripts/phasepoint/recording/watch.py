@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
@@ -22,7 +23,11 @@ def _progress(traces: Path) -> tuple[int, int, str | None]:
     if marked:
         busiest = max(marked, key=lambda process: len(process.stamps))
         last = busiest.announced or busiest.markers[-1]
-    size = sum(path.stat().st_size for path in traces.glob("*.cpu"))
+    size = 0
+    for path in traces.rglob("*"):
+        # A user's own profiler may remove its files; marks grow only ahead of their stamps.
+        with suppress(FileNotFoundError):
+            size += 0 if path.suffix in (".marks", ".names") else path.stat().st_size
     return sum(len(process.stamps) for process in marked), size, last
 
 

@@ -34,7 +34,9 @@ class Phases:
             self.region = numbers[nearest]
         by_region = pd.Series(self.sizes).groupby(self.region).sum().drop(-1, errors="ignore")
         # Sampling splits a phase of the code into several strata, so colour by the code.
-        self.groups = self._group(numbers, by_region.reindex(numbers, fill_value=0).to_numpy())
+        self.groups = self._group(
+            numbers, np.asarray(by_region.reindex(numbers, fill_value=0), np.float64)
+        )
         self.colour_of_region = {
             int(number): colour for colour, members in self.groups for number in members
         }

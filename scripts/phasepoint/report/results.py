@@ -79,7 +79,7 @@ class Results:
         """Each slice's wall time or, without one, its instructions."""
         if "wall_ns" in self.times:
             return self.times["wall_ns"]
-        return np.sum([stream.instructions() for stream in self.streams], axis=0)  # type: ignore[no-any-return]
+        return np.asarray(np.sum([stream.instructions() for stream in self.streams], axis=0))
 
     def regions_for(self, metric: str) -> list[Region]:
         return next((s for s in self.selections if s[0].metric == metric), self.regions)

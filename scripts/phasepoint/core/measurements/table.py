@@ -35,7 +35,7 @@ def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
             f"{path}, line {cells.index[wrong[0]]}: {key} is {cells[key].iloc[wrong[0]]!r}, "
             "but must be a whole number, 0 or more."
         )
-    index = pd.Index(numbers.astype(np.int64), name=key)
+    index = pd.Index(numbers.astype(np.int64), dtype=int, name=key)
     if index.has_duplicates:
         repeated = index[index.duplicated()][0]
         first, second = cells.index[index == repeated][:2]

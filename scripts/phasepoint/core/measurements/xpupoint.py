@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ _REGION_STAMP = re.compile(r"(Warmup|Simulation) end: TSC (\d+)")
 
 def read_slices(path: Path, lines: Iterable[str]) -> pd.DataFrame:
     """Each slice's `marker` and `tsc_ticks`, and `gpu_ticks` if the launches were stamped too."""
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     previous = None
     launched: dict[int, int] = {}
     for count, line in enumerate(map(str.strip, lines), 1):

@@ -60,7 +60,7 @@ def furthest_first_centres(points: Points, k: int, seed: int) -> NDArray[np.floa
     while len(chosen) < k:
         squares = np.minimum(squares, nearest(points.rows, points.rows[chosen[-1:]])[1])
         chosen.append(int(squares.argmax()))
-    return points.rows[chosen]
+    return np.asarray(points.rows[chosen])
 
 
 def cluster(

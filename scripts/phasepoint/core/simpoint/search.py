@@ -69,7 +69,7 @@ def _score(points: Points, centres: Points, variant: Variant) -> float:
     spread = -dimensions * (_log(2 * _PI * variance) + 1) / 2 - _log(total)
     logs = np.array([_log(weight) if weight > 0 else 0 for weight in centres.weights.tolist()])
     likelihood = ordered_sum(np.append(spread, logs[labels] * points.weights / total))
-    return likelihood * count - len(centres) * (dimensions + 1) / 2 * _log(count)
+    return float(likelihood * count - len(centres) * (dimensions + 1) / 2 * _log(count))
 
 
 def _run(points: Points, sample: Points, settings: Settings, number: int, k: int) -> Run:

@@ -37,7 +37,7 @@ def read_streams(path: Path) -> list[Stream]:
 
 
 def _joint_text(streams: Sequence[Stream]) -> Iterator[bytes]:
-    starts = np.sum([stream.counts.indptr for stream in streams], axis=0, dtype=np.int64)
+    starts = np.array([stream.counts.indptr for stream in streams], dtype=np.int64).sum(axis=0)
     cuts = np.searchsorted(starts, np.arange(_PAIRS_AT_ONCE, starts[-1], _PAIRS_AT_ONCE))
     for first, end in pairwise(sorted({0, *cuts.tolist(), len(starts) - 1})):
         rows = hstack([_whole(stream.counts[first:end]) for stream in streams], format="csr")
