@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from phasepoint.core.errors import warn
+from phasepoint.core.jit import THREADS
 from phasepoint.core.simpoint.assignment import nearest
 from phasepoint.core.simpoint.kmeans import cluster, sampled_centres
 from phasepoint.core.simpoint.points import Points, ordered_sum
@@ -79,7 +79,7 @@ def _run(points: Points, sample: Points, settings: Settings, number: int, k: int
         initial, final = cluster(points, sample, start, settings.iterations)
         return initial, final, _score(points, final, settings.variant)
 
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         trials = list(pool.map(try_once, range(settings.trials)))
     return Run(*max(trials, key=lambda trial: trial[2]), [trial[2] for trial in trials])
 
