@@ -9,7 +9,7 @@ echo "working in $PWD"
 source "$here/loopback_slurm.sh" "$PWD/cluster"
 
 results=results/gromacs-short
-run=(phasepoint run gromacs-short --runs 1 "$@")
+run=(phasepoint run gromacs-short --pilots 1 --runs 1 "$@")
 # There is no accounting database for sacct to ask.
 on_slurm=(--slurm --snakemake=--slurm-{status-command=squeue,init-seconds-before-status-checks=2})
 
@@ -23,22 +23,39 @@ jobs_of() {
     squeue --noheader --states=all --sort=i --format="%k $2" | sed -n "s/^rule_$1_[^ ]* //p" | xargs
 }
 
-# Cancel the running job of a rule, once GROMACS has started in it.
-cancel_half_way() {
-    until grep -qs "GROMACS" "$results"/logs/"$1"*.output; do
-        kill -0 "$pipeline" || fail "the pipeline ended before $1 started"
-        sleep 0.05
+profile_jobs_are() {
+    [[ $(jobs_of profile %T) == "$1" ]]
+}
+
+await() {
+    until "$@"; do
+        kill -0 "$pipeline" || fail "the pipeline ended before: $*"
+        sleep 0.1
     done
+}
+
+# Cancel the running job of a rule, once GROMACS has printed the given text in it.
+cancel_half_way() {
+    await grep -rqs --include="$1*.output" "$2" "$results/logs"
     scancel "$(jobs_of "$1" "%i %T" | grep -oP '\d+(?= RUNNING)')"
 }
 
 echo "== Prepare on the login node"
 "${run[@]}" --target prepare
 
-echo "== Without retries, a cancelled job stops the run and leaves no result"
+echo "== A killed run leaves its job in the queue, and the next run cancels it"
+scontrol update PartitionName=main State=DOWN
+setsid "${run[@]}" "${on_slurm[@]}" --target vectors.npz &
+pipeline=$!
+await profile_jobs_are PENDING
+kill -KILL -- "-$pipeline"
 "${run[@]}" "${on_slurm[@]}" --snakemake=--retries=0 --target vectors.npz 2> stopped.log &
 pipeline=$!
-cancel_half_way profile
+await profile_jobs_are "CANCELLED PENDING"
+scontrol update PartitionName=main State=UP
+
+echo "== Without retries, a cancelled job stops the run and leaves no result"
+cancel_half_way profile "starting mdrun"
 if wait "$pipeline"; then fail "a cancelled run exited 0"; fi
 [[ ! -e $results/profile && ! -e $results/vectors.npz ]] || fail "a partial profile was kept"
 
@@ -48,12 +65,12 @@ echo "== The same command resumes"
 echo "== With retries, a cancelled job is submitted again"
 "${run[@]}" "${on_slurm[@]}" &
 pipeline=$!
-cancel_half_way time
+cancel_half_way time GROMACS
 wait "$pipeline"
 
 squeue --states=all --sort=i --format="%.3i %.9T %.5M %.8l %.4C %.7m %.13h %k"
 [[ -s $results/report.html ]] || fail "there is no report"
-[[ $(jobs_of profile %T) == "CANCELLED COMPLETED" ]] || fail "profile did not run exactly twice"
+profile_jobs_are "CANCELLED CANCELLED COMPLETED" || fail "the finished profile was repeated"
 [[ $(jobs_of time %T) == "CANCELLED COMPLETED COMPLETED" ]] || fail "time was not retried once"
 [[ $(jobs_of time %m) == *32000M* ]] || fail "the retry did not ask for more memory"
 [[ $(jobs_of time %h) == "NO NO NO" ]] || fail "timing jobs could share their node"

@@ -35,7 +35,9 @@ def test_every_submitted_rule_has_memory_and_a_run_time(profile, submitted_rules
     assert all({"mem_mb", "runtime"} <= set(asked) for asked in profile["set-resources"].values())
 
 
-def test_profiling_and_the_rules_that_claim_every_core_get_a_node_to_themselves(profile, submitted_rules):
+def test_profiling_and_the_rules_that_claim_every_core_get_a_node_to_themselves(
+    profile, submitted_rules
+):
     exclusive = {
         name: "--exclusive" in asked.get("slurm_extra", "")
         for name, asked in profile["set-resources"].items()
