@@ -1,10 +1,10 @@
 # docs/install.md says how to build and run this with Docker and with Apptainer.
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.11-slim-bookworm AS build
 COPY . /source
 RUN python -m venv /opt/phasepoint \
     && /opt/phasepoint/bin/pip install --no-cache-dir /source
 
-FROM python:3.12-slim-bookworm
+FROM python:3.11-slim-bookworm
 # Apptainer runs the image read-only, as the caller and with the caller's home. So nothing lives
 # under /root, and what is compiled for a run goes to the working folder.
 COPY --from=build /opt/phasepoint /opt/phasepoint
