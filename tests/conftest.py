@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -92,6 +93,14 @@ def built(snakemake, tools_config, tmp_path_factory):
         return [tools_dir / name for name in names]
 
     return build
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiler_on_path(built):
+    """A machine with no compiler of its own gets the pipeline's."""
+    if not shutil.which("g++"):
+        folder = read_tool(*built("tools/compiler.json")).find("bin/g++").parent
+        os.environ["PATH"] += f"{os.pathsep}{folder}"
 
 
 @pytest.fixture(scope="session")

@@ -52,6 +52,7 @@ def tune(optimize, tmp_path):
     return run
 
 
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
 def test_only_an_equal_and_faster_rewrite_is_kept(tune, tmp_path):
     before = (tmp_path / "relax.cu").read_bytes()
     report = tune()
@@ -126,6 +127,7 @@ def test_the_measured_topology_is_the_default_and_flags_override_it(optimize, tm
     assert "pp_tile_x[384]" in optimize("--rewrite=preload", "--prdsize=3", "--tbsize=4").stdout
 
 
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
 def test_line_ends_and_encoding_survive(optimize, tmp_path):
     plain = (tmp_path / "relax.cu").read_bytes()
 

@@ -4,9 +4,11 @@ import json
 import sys
 
 import pytest
+import yaml
 from phasepoint.core.errors import InputError
 from phasepoint.core.files import write_text
 from phasepoint.pipeline.settings import check_config
+from phasepoint.pipeline.workloads import Workloads
 
 QUICK = ["--runs", 1, "--pilots", 0, "--regions", 5]
 
@@ -89,3 +91,9 @@ def test_doctor_gives_each_back_end_a_state_and_each_missing_one_a_fix(phasepoin
     assert (states["openmp"], states["valgrind"], states["pin"]) == ("ready", "missing", "missing")
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         assert " missing " not in line or "Fix: " in following
+
+
+def test_adjusting_a_benchmark_keeps_its_other_settings(root):
+    config = yaml.safe_load((root / "config.yaml").read_text())
+    config["workloads"] = {"gromacs-short": {"timing": {"runs": 9}}}
+    assert Workloads(config)["gromacs-short"].timing == {"pilots": 1, "runs": 9, "baselines": 1}

@@ -143,6 +143,14 @@ def _unknown(name: str, known: Iterable[str]) -> InputError:
     return InputError(f"There is no workload named {name} with a command. {advice}")
 
 
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings such as `timing` keep the keys that `changes` does not name."""
+    return dict(base) | {
+        key: base[key] | value if isinstance(base.get(key), dict) else value
+        for key, value in changes.items()
+    }
+
+
 class Workloads:
     """The user's workloads, and behind them our benchmarks."""
 
@@ -154,7 +162,7 @@ class Workloads:
             if "command" not in entry and name not in entries:
                 raise _unknown(name, [*entries, *(other for other in own if other != name)])
             # Without a command, an entry adjusts the benchmark of that name.
-            entries[name] = entry if "command" in entry else entries[name] | entry
+            entries[name] = entry if "command" in entry else _merged(entries[name], entry)
         self.wanted = list(own) or [DEFAULT_WORKLOAD]
         self._settings = {
             name: WorkloadSettings(
