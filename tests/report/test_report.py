@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from phasepoint.core.runs import Duration, Run, write_run
 from phasepoint.report.names import brief, demangle
 
 
@@ -35,3 +36,14 @@ def test_names_are_demangled_and_shortened():
     assert demangle(symbol) == "void gmx::reduceKernel<true>(float const*, int)"
     assert brief(symbol + ".isra.0") == "gmx::reduceKernel"
     assert brief("_Znot_mangled") == "_Znot_mangled"
+
+
+def test_timings_from_different_hardware_are_not_mixed_without_a_word(
+    phasepoint, imported, tmp_path
+):
+    for cores in ("2", "64"):
+        write_run(
+            tmp_path / cores, Run(Duration(10**9), ["markers"], {}, {"CPU": "X", "Cores": cores})
+        )
+    phasepoint(*imported, "--timings", "2", "64", cwd=tmp_path)
+    assert "different hardware (X, 2 cores / X, 64 cores)" in (tmp_path / "report.html").read_text()

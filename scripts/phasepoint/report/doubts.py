@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from phasepoint.core.conditions import Conditions, doubts
-from phasepoint.report.names import METRICS
+from phasepoint.report.names import METRICS, describe_machine
 from phasepoint.report.results import Results
 
 NOTABLE_SPREAD_PERCENT = 10
@@ -26,7 +26,7 @@ def find_doubts(results: Results) -> list[str]:
 
 
 def _about_runs(results: Results) -> Iterator[str]:
-    machines = sorted({", ".join(run.hardware.values()) for run in results.timings})
+    machines = sorted({describe_machine(run.hardware) for run in results.timings})
     if len(machines) > 1:
         yield (
             f"The timing runs were made on different hardware ({' / '.join(machines)}), so their "

@@ -45,3 +45,7 @@ def brief(symbol: str) -> str:
         text = inner.sub("", text)
     text = text.replace(" const", "")
     return text if "operator" in text else text.rpartition(" ")[2]
+
+
+def describe_machine(hardware: dict[str, str]) -> str:
+    return ", ".join(f"{v} cores" if key == "Cores" else v for key, v in hardware.items())

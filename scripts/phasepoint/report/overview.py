@@ -16,7 +16,7 @@ from phasepoint.core.errors import InputError
 from phasepoint.core.files import read_json
 from phasepoint.core.options import key_and_value
 from phasepoint.core.pages import write_page
-from phasepoint.report.names import METRICS
+from phasepoint.report.names import METRICS, describe_machine
 from phasepoint.report.summary import FORMAT_VERSION
 
 TEMPLATE = Path(__file__).parent / "templates" / "overview.html"
@@ -87,6 +87,6 @@ def run(args: argparse.Namespace) -> None:
             "published": published,
             "figure": figure,
             "metric_names": METRICS,
-            "machines": sorted({", ".join(s["machine"].values()) for s in summaries}),
+            "machines": sorted({describe_machine(s["machine"]) for s in summaries}),
         }
         write_page(args.output, TEMPLATE, context)
