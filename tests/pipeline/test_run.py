@@ -97,3 +97,9 @@ def test_adjusting_a_benchmark_keeps_its_other_settings(root):
     config = yaml.safe_load((root / "config.yaml").read_text())
     config["workloads"] = {"gromacs-short": {"timing": {"runs": 9}}}
     assert Workloads(config)["gromacs-short"].timing == {"pilots": 1, "runs": 9, "baselines": 1}
+
+
+def test_a_choice_may_be_in_any_letter_case(root):
+    config = {"workloads": {"w": {"command": "X", "markers": "OpenMP"}}}
+    check_config(config, root / "workflow/schemas/config.schema.yaml")
+    assert config == {"workloads": {"w": {"command": "X", "markers": "openmp"}}}

@@ -2,8 +2,10 @@
 
 import difflib
 from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jsonschema
 import yaml
@@ -19,9 +21,15 @@ def with_defaults(config: Mapping[str, Any], defaults_file: Path) -> dict[str, A
 
 
 def check_config(config: Mapping[str, Any], schema_file: Path) -> None:
-    validator = jsonschema.Draft202012Validator(
+    """A choice in other letter case, such as `OpenMP`, is corrected in place."""
+    validator: Any = jsonschema.Draft202012Validator(
         yaml.safe_load(schema_file.read_bytes()), format_checker=jsonschema.FormatChecker()
     )
+    for error in list(validator.iter_errors(config)):
+        choice = error.instance.lower() if isinstance(error.instance, str) else None
+        if error.validator == "enum" and choice and choice in error.validator_value:
+            *groups, key = error.absolute_path
+            reduce(getitem, groups, cast(Any, config))[key] = choice
     # An unknown key comes first: a misspelt one is also reported as missing.
     errors = sorted(
         validator.iter_errors(config), key=lambda error: error.validator != "additionalProperties"
