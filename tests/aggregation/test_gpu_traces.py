@@ -13,7 +13,7 @@ PER_WARP = 11 + 6 * 100
 
 @pytest.fixture
 def traces(root, tmp_path):
-    shutil.unpack_archive(root / "tests/aggregation/h100-traces.tar.xz", tmp_path, filter="data")
+    shutil.unpack_archive(root / "tests/aggregation/h100-traces.tar.xz", tmp_path)
     return tmp_path
 
 

@@ -38,7 +38,7 @@ def test_exp_bbv_goes_through_the_pipeline(built, snakemake, compile_with, tmp_p
     workload = {
         "command": [str(compile_with("gcc", "regions.c", "-fopenmp"))],
         "threads": 1,
-        "interval": 100_000,
+        "interval": 20_000,
         "cpu_profiler": "command",
         "profiler": {"command": command, "cpu": "bb.*"},
     }
@@ -55,7 +55,7 @@ def test_exp_bbv_goes_through_the_pipeline(built, snakemake, compile_with, tmp_p
     (stream,) = read_npz(results / "vectors.npz")
     assert len(totals) > 10
     assert (stream.name, stream.instructions().tolist()) == ("cpu", totals)
-    assert read_notes(results / "profile.json").interval == 100_000
+    assert read_notes(results / "profile.json").interval == 20_000
     assert 1 <= len(read_regions(results / "regions.csv")) <= 3
 
 

@@ -12,7 +12,8 @@ LAYER = ["markers", "opencl"]
 
 @pytest.fixture(scope="module")
 def kernels(compile_with):
-    if not (Path("/etc/OpenCL/vendors/pocl.icd").exists() and Path("/usr/include/CL").exists()):
+    header = subprocess.run(["gcc", "-E", "-"], input=b"#include <CL/cl.h>", capture_output=True)
+    if header.returncode or not Path("/etc/OpenCL/vendors/pocl.icd").exists():
         pytest.skip("needs PoCL and OpenCL's headers (pocl-opencl-icd, ocl-icd-opencl-dev)")
     program = compile_with("gcc", "kernels.c", "-lOpenCL")
     # Fills PoCL's cache, as the pipeline's survey does.
