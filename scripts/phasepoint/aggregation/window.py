@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.markers import read_markers
+from phasepoint.core.markers import INTERVAL, read_markers
 from phasepoint.core.window import Window, write_window
 
 RECURRING_CALLS = 10
@@ -33,7 +33,7 @@ def main_loop(markers: Sequence[str]) -> Window:
     """From after the first, cold pass over the recurring markers to the last of their calls."""
     recurring = [calls for calls in _calls(markers).values() if len(calls) >= RECURRING_CALLS]
     # A simulator's intervals have no cold launches to skip.
-    if not recurring or markers[0] == "INTERVAL":
+    if not recurring or markers[0] == INTERVAL:
         return Window(0, len(markers) - 1)
     firsts = [calls[0] for calls in recurring]
     horizon = min(firsts) + WARM_UP_SHARE * len(markers)

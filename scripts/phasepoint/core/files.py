@@ -1,5 +1,6 @@
 """Atomic outputs and versioned JSON."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -61,6 +62,11 @@ def write_text(path: Path, text: str) -> None:
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
     document = {"format_version": version, **content}
     write_text(path, json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_version(path: Path, found: object, newest: int) -> None:

@@ -29,6 +29,7 @@ STAMP = np.dtype(
 )
 KERNEL_TIME = np.dtype([("launch", "<u4"), ("gpu_ns", "<i8")])
 Records = NDArray[np.void]
+_NAME_BITS = 0xFFFFFF
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,11 @@ class Process:
 
     @property
     def markers(self) -> list[str]:
-        return [self.names[number] for number in (self.stamps["tag"] & 0xFFFFFF).tolist()]
+        return [self.names[number] for number in (self.stamps["tag"] & _NAME_BITS).tolist()]
+
+    @property
+    def last_marker(self) -> str:
+        return self.names[int(self.stamps["tag"][-1]) & _NAME_BITS]
 
     @property
     def sources(self) -> NDArray[np.uint32]:
@@ -76,7 +81,7 @@ def read_process(path: Path) -> Process | None:
     text = path.with_suffix(".names").read_text(encoding="utf-8", errors="replace")
     # markers.txt has a name a line.
     names = [" ".join(name.split()) for name in text.split("\0")[:-1]]
-    if (stamps["tag"] & 0xFFFFFF).max() >= len(names):
+    if (stamps["tag"] & _NAME_BITS).max() >= len(names):
         raise InputError(f"{path.with_suffix('.names')}: is cut short. Run the program again.")
     own = stamps["tag"] >> 24 == 0
     return Process(

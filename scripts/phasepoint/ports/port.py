@@ -12,6 +12,7 @@ import yaml
 
 from phasepoint.core.checks.execution import DEFAULT_TIMEOUT_S, split_command
 from phasepoint.core.errors import InputError
+from phasepoint.core.files import file_sha256
 from phasepoint.core.shipped import ROOT
 
 EXAMPLES = ROOT / "benchmarks" / "ports"
@@ -53,10 +54,8 @@ class Port:
 
     def output_key(self, variant: str, input_file: str) -> str:
         """Names an output by all that it was made from, but not by where those files are."""
-        contents = []
-        for path in filter(None, [*self.files(variant), input_file]):
-            with Path(path).open("rb") as file:
-                contents.append(hashlib.file_digest(file, "sha256").hexdigest())
+        paths = filter(None, [*self.files(variant), input_file])
+        contents = [file_sha256(Path(path)) for path in paths]
         recipe = [contents, self.flags.get(variant, []), self.arguments]
         return f"{variant}-{hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:24]}"
 

@@ -1,6 +1,5 @@
 """Outputs kept by source and input hash, so that two machines' outputs can be compared."""
 
-import hashlib
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from phasepoint.core.checks.outputs import Output, OutputFormat, read_output
 from phasepoint.core.checks.status import CheckError, Status
-from phasepoint.core.files import read_json, write_json
+from phasepoint.core.files import file_sha256, read_json, write_json
 
 FORMAT_VERSION = 1
 _RECEIPT = "made.json"
@@ -23,17 +22,12 @@ class Made:
     """Where and when, if not in this run."""
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def record(path: Path, device: str) -> None:
     """Vouch for an output that was just made, in a folder named by its key."""
     receipt = {
         "key": path.parent.name,
         "file": path.name,
-        "sha256": _digest(path),
+        "sha256": file_sha256(path),
         "device": device,
         "host": platform.node(),
         "date": datetime.now(UTC).date().isoformat(),
@@ -46,7 +40,11 @@ def look_up(key: str, folders: Sequence[Path], form: OutputFormat) -> Made | Non
         for receipt_path in sorted(folder.rglob(f"{key}/{_RECEIPT}")):
             receipt = read_json(receipt_path, FORMAT_VERSION)
             path = receipt_path.with_name(receipt["file"])
-            if receipt["key"] != key or not path.is_file() or _digest(path) != receipt["sha256"]:
+            if (
+                receipt["key"] != key
+                or not path.is_file()
+                or file_sha256(path) != receipt["sha256"]
+            ):
                 raise CheckError(Status.ERROR, f"{path} is not the file that was made. Copy again.")
             origin = f"{receipt['host']} on {receipt['date']}"
             return Made(read_output(path, form), receipt["device"], origin)

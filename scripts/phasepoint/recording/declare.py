@@ -1,10 +1,10 @@
 """`phasepoint declare`: a command and its inputs become `workload.json`."""
 
 import argparse
-import hashlib
 import shlex
 from pathlib import Path
 
+from phasepoint.core.files import file_sha256
 from phasepoint.core.options import key_and_value
 from phasepoint.core.workload import Workload, write_workload
 
@@ -20,17 +20,12 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("command", nargs="+", metavar="COMMAND", help="put -- before it")
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def run(args: argparse.Namespace) -> None:
     workload = Workload(
         command=args.command,
         launcher=args.launcher,
         environment=dict(args.env),
         directory=args.directory and str(args.directory.absolute()),
-        inputs={str(path): _sha256(path) for path in args.input},
+        inputs={str(path): file_sha256(path) for path in args.input},
     )
     write_workload(args.output, workload)

@@ -22,7 +22,7 @@ def _progress(traces: Path) -> tuple[int, int, str | None]:
     last = None
     if marked:
         busiest = max(marked, key=lambda process: len(process.stamps))
-        last = busiest.announced or busiest.markers[-1]
+        last = busiest.announced or busiest.last_marker
     size = 0
     for path in traces.rglob("*"):
         # A user's own profiler may remove its files; marks grow only ahead of their stamps.

@@ -32,7 +32,8 @@ def _bin_edges(count: int, most: int) -> NDArray[np.int64]:
 
 def _timeline(figure: Figure, phases: Phases) -> None:
     whole, close = figure.subplots(2, height_ratios=[3, 2])
-    scale, unit = (1e6, "wall time (ms)") if phases.timed else (1e6, "instructions (millions)")
+    scale = 1e6
+    unit = "wall time (ms)" if phases.timed else "instructions (millions)"
     edges = _bin_edges(len(phases.sizes), TIMELINE_BINS)
     widths, base = np.diff(edges), np.zeros(len(edges) - 1)
     for colour in [*(colour for colour, _ in phases.groups), OTHER]:

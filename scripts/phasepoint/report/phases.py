@@ -37,10 +37,10 @@ class Phases:
         self.groups = self._group(
             numbers, np.asarray(by_region.reindex(numbers, fill_value=0), np.float64)
         )
-        self.colour_of_region = {
+        colour_of_region = {
             int(number): colour for colour, members in self.groups for number in members
         }
-        self.colours = pd.Series(self.region).map(self.colour_of_region).fillna(OTHER).to_numpy()
+        self.colours = pd.Series(self.region).map(colour_of_region).fillna(OTHER).to_numpy()
         middle = max(0, (len(self.sizes) - CLOSE_UP_SLICES) // 2)
         self.close_up = slice(middle, min(len(self.sizes), middle + CLOSE_UP_SLICES))
 

@@ -23,7 +23,8 @@ from phasepoint.core.vectors import read_streams
 from phasepoint.core.window import Window, read_window
 from phasepoint.core.workload import Workload, read_workload
 
-ESTIMATE_VERSION = SCORE_VERSION = 1
+# Of estimate.json, and of score.json, which extends it.
+ESTIMATE_VERSION = 1
 
 
 def add_result_arguments(parser: argparse.ArgumentParser) -> None:
@@ -121,7 +122,7 @@ def read_results(args: argparse.Namespace) -> Results:
     phases = pd.read_csv(args.phases)["region"].to_numpy() if args.phases else None
     if phases is not None and len(phases) != len(window):
         raise InputError(f"{args.phases}: is of another window. Give the one that `select` had.")
-    estimates = [read_json(path, max(ESTIMATE_VERSION, SCORE_VERSION)) for path in args.estimates]
+    estimates = [read_json(path, ESTIMATE_VERSION) for path in args.estimates]
     scored = [estimate["metric"] for estimate in estimates if "measured" in estimate]
     return Results(
         streams=streams,
