@@ -4,7 +4,9 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
+import pandas as pd
 import pytest
 from phasepoint.core.gpus import visible_gpus
 
@@ -84,17 +86,37 @@ def test_a_launcher_that_clears_the_preload_is_still_seen(stages, program):
     assert markers == ["plain"] * 3 + ["EXIT"]
 
 
-def test_nsight_compute_counts_only_the_chosen_launches(stages, program, by_hand):
-    stages.profile([program, "count"], CUPTI)
+def count(stages, command, slices, metric, *flags):
     regions = stages.folder / "regions.csv"
-    regions.write_text("region,first_slice,last_slice,weight,multiplier\n0,0,0,.5,1\n1,2,2,.5,2\n")
+    rows = [f"{region},{at},{at},1,1\n" for region, at in enumerate(slices)]
+    regions.write_text("".join(["region,first_slice,last_slice,weight,multiplier\n", *rows]))
     stages.record(
-        *("count", [program, "count"], ["ncu"], "--metrics", "smsp__inst_executed.sum"),
+        *("count", command, ["ncu"], "--metrics", metric, *flags),
         *("--regions", regions, "--markers", stages.folder / "markers.txt"),
     )
-    rows = (stages.folder / "count/counters.csv").read_text().split()[1:]
-    counted = {int(row.split(",")[0]): float(row.split(",")[1]) for row in rows}
+    return pd.read_csv(stages.folder / "count/counters.csv", index_col="slice")[metric].to_dict()
+
+
+def test_nsight_compute_counts_only_the_chosen_launches(stages, program, by_hand):
+    stages.profile([program, "count"], CUPTI)
+    counted = count(stages, [program, "count"], [0, 2], "smsp__inst_executed.sum")
     assert counted == {0: by_hand(1), 2: 20 * by_hand(1000)}
+
+
+def test_nsight_compute_counts_a_graph_launch_whole(stages, program, by_hand):
+    stages.profile([program, "forms"], CUPTI)
+    counted = count(stages, [program, "forms"], [1, 2, 4, 6], "smsp__inst_executed.sum")
+    assert counted == {at: warps * by_hand(100) for at, warps in {1: 2, 2: 3, 4: 9, 6: 6}.items()}
+
+
+def test_a_warm_up_brings_back_what_was_evicted(stages, program):
+    command = [program, "reread"]
+    stages.profile(command, CUPTI)
+    cold, warm = (
+        count(stages, command, [3], "dram__bytes_read.sum", "--warmup", launches)[3]
+        for launches in (0, 1)
+    )
+    assert cold >= 2**20 > 10 * warm
 
 
 def test_an_unknown_cuda_program_goes_all_the_way_to_its_report(
@@ -106,6 +128,23 @@ def test_an_unknown_cuda_program_goes_all_the_way_to_its_report(
     assert summary["slices"] == 401
     assert set(summary["metrics"]) == {"wall_ns", "gpu_ns"}
     assert set(summary["instructions"]) == {"cpu", "gpu"}
+
+
+def test_pytorchs_nvtx_ranges_mark_a_run(stages):
+    pytest.importorskip("torch")
+    code = """import torch
+values = torch.ones(8, device="cuda")
+with torch.cuda.nvtx.range("step"):
+    values += 1
+values.cpu()"""
+    markers, _ = stages.profile(
+        [sys.executable, "-c", code], [*CUPTI, "nvtx"], "--option=nvtx_range=step"
+    )
+    assert [marker for marker in markers if marker.startswith("mark:")] == [
+        "mark:begin",
+        "mark:end",
+    ]
+    assert "add" in markers[markers.index("mark:begin") + 1]
 
 
 def test_nvbit_counts_what_cupti_does(stages, program, by_hand, tools_config):

@@ -21,6 +21,13 @@ KERNEL(second_node)
 KERNEL(left)
 KERNEL(right)
 
+constexpr int WORDS = 1 << 18;
+__device__ unsigned mebibyte[WORDS];
+
+extern "C" __global__ void reread() {
+    if (mebibyte[blockIdx.x * blockDim.x + threadIdx.x]) sink = 1;
+}
+
 extern "C" __global__ void wait_a_minute() {
     for (int millisecond = 0; millisecond < 60000; millisecond++) __nanosleep(1000000);
 }
@@ -86,6 +93,10 @@ int main(int, char **words) {
         plain<<<1, 32>>>(1);
         plain<<<1, 32>>>(1000);
         plain<<<10, 64>>>(1000);
+        check(cudaDeviceSynchronize());
+    }
+    if (!strcmp(words[1], "reread")) {
+        for (int pass = 0; pass < 4; pass++) reread<<<WORDS / 256, 256>>>();
         check(cudaDeviceSynchronize());
     }
     if (!strcmp(words[1], "hang")) {

@@ -9,6 +9,7 @@ from pathlib import Path
 from phasepoint.core.errors import InputError, warn
 from phasepoint.core.regions import Region
 from phasepoint.core.text import open_text
+from phasepoint.core.warmup import with_warmup
 from phasepoint.export.launches import find_launches
 from phasepoint.export.options import add_markers, count
 
@@ -62,13 +63,8 @@ def _reduce(path: Path, ids: Sequence[int]) -> str:
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
-    ids = sorted(
-        {
-            launch + 1
-            for launches in find_launches(regions, args).values()
-            for launch in range(max(0, launches.start - args.warmup), launches.stop)
-        }
-    )
+    spans = with_warmup(find_launches(regions, args).values(), args.warmup)
+    ids = [launch + 1 for span in spans for launch in span]
     if not args.kernelslist:
         return f'export DYNAMIC_KERNEL_RANGE="{_ranges(ids)}"\n'
     text = _reduce(args.kernelslist, ids)

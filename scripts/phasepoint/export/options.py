@@ -3,28 +3,17 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.markers import call_counts, read_markers
+from phasepoint.core.options import count as count
 from phasepoint.core.regions import Region
 
 PROFILE_IN_INTERVALS = (
     "Profile in fixed instruction intervals instead: set `interval: N` in the workload's config, "
     "or use `phasepoint run NAME --interval N -- COMMAND`."
 )
-
-
-def count(text: str) -> int:
-    """Also `10e6` and `10_000_000`."""
-    try:
-        value = Decimal(text)
-        if 0 <= value < 2**64 and value == int(value):
-            return int(value)
-    except InvalidOperation:
-        pass
-    raise argparse.ArgumentTypeError(f"{text} is not a whole number, 0 or more")
 
 
 def add_markers(parser: argparse.ArgumentParser, use: str) -> None:

@@ -1,15 +1,19 @@
 """`phasepoint count`: Nsight Compute's counters for the regions' launches, in one run."""
 
 import argparse
+from bisect import bisect_left
+from collections.abc import Sequence
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.files import atomic_directory, write_text
-from phasepoint.core.markers import call_counts, is_launch, read_markers
+from phasepoint.core.markers import call_counts, is_graph, is_launch, read_markers
 from phasepoint.core.measurements import read_measurements
-from phasepoint.core.regions import read_regions
+from phasepoint.core.options import count
+from phasepoint.core.regions import Region, read_regions
 from phasepoint.core.runs import write_run
-from phasepoint.recording.backends.ncu import COUNTERS, PASSED, WANTED
+from phasepoint.core.warmup import with_warmup
+from phasepoint.recording.backends.ncu import COLD_STARTS, COUNTERS, PASSED, WANTED
 from phasepoint.recording.recorder import Recorder, add_recording_arguments
 
 CACHE_CONTROL = {"cold": "all", "warm": "none"}
@@ -20,34 +24,51 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
     parser.add_argument("--markers", type=Path, required=True, metavar="markers.txt")
     parser.add_argument("--metrics", nargs="+", required=True, help="Nsight Compute's names")
-    parser.add_argument(
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument(
         "--caches", choices=CACHE_CONTROL, default="cold", help="cold: flush before each launch"
+    )
+    start.add_argument(
+        "--warmup",
+        type=count,
+        metavar="LAUNCHES",
+        help="empty the L2 cache this long before each region, as a simulator's warm-up starts",
     )
     parser.add_argument(
         "--output", type=Path, required=True, help="a folder; gets counters.csv, a row a slice"
     )
 
 
+def _cold_starts(regions: Sequence[Region], launches: Sequence[int], warmup: int) -> list[int]:
+    """The slices at which a simulator would start. `launches` are the slices that have one."""
+    spans = [
+        range(bisect_left(launches, r.first_slice), bisect_left(launches, r.last_slice + 1))
+        for r in regions
+    ]
+    return [launches[span.start] for span in with_warmup(spans, warmup)]
+
+
 def run(args: argparse.Namespace) -> None:
     markers = read_markers(args.markers)
     calls = call_counts(markers)
-    slices = [s for r in read_regions(args.regions) for s in range(r.first_slice, r.last_slice + 1)]
-    if max(slices) >= len(markers):
+    regions = read_regions(args.regions)
+    if max(region.last_slice for region in regions) >= len(markers):
         raise InputError(f"{args.regions}: has slices past the end of {args.markers}.")
-    if graphs := [number for number in slices if markers[number].startswith("graph:")]:
-        raise InputError(
-            f"{args.regions}: slice {graphs[0]} launches a CUDA graph, which `count` cannot single "
-            "out. Run the program without graphs for this measurement."
-        )
-    launches = [number for number in slices if is_launch(markers[number])]
+    slices = {s for r in regions for s in range(r.first_slice, r.last_slice + 1)}
+    every_launch = [s for s, marker in enumerate(markers) if is_launch(marker) or is_graph(marker)]
+    launches = [number for number in every_launch if number in slices]
+    cold_starts = [] if args.warmup is None else _cold_starts(regions, every_launch, args.warmup)
 
     recorder = Recorder(args, "counting with Nsight Compute")
     recorder.options |= {
         "metrics": ",".join(args.metrics),
-        "cache_control": CACHE_CONTROL[args.caches],
+        "cache_control": CACHE_CONTROL[args.caches if args.warmup is None else "warm"],
     }
+    if any(is_graph(markers[number]) for number in launches):
+        recorder.options["graphs"] = "whole"
     with atomic_directory(args.output, "run.json") as folder:
-        write_text(folder / WANTED, "".join(f"{s} {calls[s]} {markers[s]}\n" for s in launches))
+        for name, listed in ((WANTED, launches), (COLD_STARTS, cold_starts)):
+            write_text(folder / name, "".join(f"{s} {calls[s]} {markers[s]}\n" for s in listed))
         write_text(folder / PASSED, "")
         write_run(folder, recorder.describe(recorder.record(folder, profiling=True)))
         passed = [int(word) for word in (folder / PASSED).read_text().split()]

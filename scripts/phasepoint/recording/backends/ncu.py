@@ -6,8 +6,8 @@ from phasepoint.core.toolchain import Tool
 from phasepoint.recording.backends.base import Backend, Launch
 
 LIBRARY = "libphasepoint_gate.so"
-# In the run's folder; native/ncu/gate.cpp knows the first two.
-WANTED, PASSED, COUNTERS = "wanted.txt", "passed.txt", "ncu.csv"
+# In the run's folder; native/ncu/gate.h knows the first three.
+WANTED, COLD_STARTS, PASSED, COUNTERS = "wanted.txt", "cold-starts.txt", "passed.txt", "ncu.csv"
 
 
 class NsightCompute(Backend):
@@ -18,7 +18,7 @@ class NsightCompute(Backend):
     needs_gpu = True
 
     def build(self, tools: Mapping[str, Tool]) -> None:
-        self.compile_library(tools, LIBRARY, ["gate.cpp"])
+        self.compile_library(tools, LIBRARY, ["interpose.cpp"])
         (self.folder / "ncu.path").write_text(str(tools["ncu"].find("bin/ncu", "ncu")))
 
     def wrap(self, launch: Launch) -> None:
@@ -30,6 +30,8 @@ class NsightCompute(Backend):
             *("--clock-control", launch.options.get("clock_control", "none")),
             *("--cache-control", launch.options["cache_control"]),
             *("--metrics", launch.options["metrics"]),
+            # A graph is one slice, so it is measured whole. Releases before 2023 lack the option.
+            *(("--graph-profiling", "graph") if "graphs" in launch.options else ()),
             *("--csv", "--page", "raw", "--print-units", "base", "--print-kernel-base", "mangled"),
             *("--log-file", str(launch.traces / COUNTERS).replace("%", "%%")),
         ]

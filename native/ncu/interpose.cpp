@@ -1,19 +1,12 @@
-// Turns Nsight Compute on for chosen launches only, by (kernel name, call count).
+// Sends the program's launches through the gate.
 //
-// Its own filters cannot do that in one run, and CUPTI is not available beside it. So this library
-// stands between the program and the driver, whose entry points come from dlsym and
-// cuGetProcAddress.
-#include <dlfcn.h>
-
-#include <array>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <fstream>
-#include <map>
-#include <mutex>
-#include <string>
+// Nsight Compute's own filters cannot choose many launches in one run, and CUPTI is not available
+// beside it. So this library stands between the program and the driver, whose entry points come
+// from dlsym and cuGetProcAddress.
 #include <string_view>
+
+#include "../common/cuda_graphs.h"
+#include "gate.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -31,53 +24,14 @@ Lookup system_dlsym() {
     return found;
 }
 
-void *in_driver(const char *symbol) {
-    static void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
-    return system_dlsym()(driver, symbol);
+const char *name_of(Word kernel) {
+    const char *name = nullptr;
+    // The runtime passes either kind of handle.
+    if (call_driver("cuKernelGetName", &name, kernel)) call_driver("cuFuncGetName", &name, kernel);
+    return name;
 }
 
-template <typename... Arguments>
-int call_driver(const char *symbol, Arguments... arguments) {
-    auto function = reinterpret_cast<int (*)(Arguments...)>(in_driver(symbol));
-    return function ? function(arguments...) : -1;
-}
-
-class Gate {
-public:
-    // Each line of the file is: slice, call count, kernel name.
-    Gate() {
-        std::ifstream wanted(folder_ + "/wanted.txt");
-        long slice, call;
-        for (std::string name; wanted >> slice >> call >> name;) slices_[{name, call}] = slice;
-    }
-
-    template <typename Launch>
-    int pass(Word kernel, Word stream, Launch launch) {
-        int capturing = 0;
-        call_driver("cuStreamIsCapturing", stream, &capturing);
-        const char *name = nullptr;
-        // The runtime passes either kind of handle.
-        if (call_driver("cuKernelGetName", &name, kernel)) call_driver("cuFuncGetName", &name, kernel);
-        if (capturing || !name) return launch();
-
-        std::lock_guard lock(mutex_);
-        auto wanted = slices_.find({name, ++calls_[name]});
-        if (wanted == slices_.end()) return launch();
-        std::ofstream(folder_ + "/passed.txt", std::ios::app) << wanted->second << '\n';
-        call_driver("cuProfilerStart");
-        int result = launch();
-        call_driver("cuProfilerStop");
-        return result;
-    }
-
-private:
-    const std::string folder_ = getenv("PHASEPOINT_GATE");
-    std::recursive_mutex mutex_;
-    std::map<std::pair<std::string, long>, long> slices_;
-    std::map<std::string, long> calls_;
-};
-
-enum Kind { PLAIN, EX, LOOKUP, KINDS };
+enum Kind { PLAIN, EX, GRAPH, INSTANTIATE, LOOKUP, KINDS };
 // An entry point has a few variants: per-thread stream or not, cooperative, and API versions.
 constexpr int VARIANTS = 8;
 Entry originals[KINDS][VARIANTS];
@@ -92,16 +46,26 @@ int intercept(Kind kind, Entry original, WORDS) {
         if (result == 0) *found = wrap(static_cast<const char *>(a), *found);
         return result;
     }
-    thread_local bool inside;  // the profiler launches kernels of its own
+    thread_local bool inside;  // the profiler and the gate launch kernels of their own
     if (inside) return call();
     static Gate &gate = *new Gate;
+    static GraphNames &graphs = *new GraphNames;
     struct Config {
         unsigned sizes[7];
         Word stream;
     };
     inside = true;
-    int result = kind == EX ? gate.pass(b, static_cast<Config *>(a)->stream, call)
-                            : gate.pass(a, i, call);
+    int result;
+    if (kind == INSTANTIATE) {
+        result = call();
+        if (result == 0) graphs.add(*static_cast<Word *>(a), b);
+    } else if (kind == GRAPH) {
+        result = gate.pass(graphs.of(a), b, call);
+    } else if (kind == EX) {
+        result = gate.pass(name_of(b), static_cast<Config *>(a)->stream, call);
+    } else {
+        result = gate.pass(name_of(a), i, call);
+    }
     inside = false;
     return result;
 }
@@ -129,6 +93,8 @@ Kind kind_of(std::string_view symbol) {
     if (symbol.size() > 5 && symbol.substr(symbol.size() - 5) == "_ptsz") symbol.remove_suffix(5);
     if (symbol == "cuLaunchKernel" || symbol == "cuLaunchCooperativeKernel") return PLAIN;
     if (symbol == "cuLaunchKernelEx") return EX;
+    if (symbol == "cuGraphLaunch") return GRAPH;
+    if (symbol.rfind("cuGraphInstantiate", 0) == 0) return INSTANTIATE;
     return symbol == "cuGetProcAddress" || symbol == "cuGetProcAddress_v2" ? LOOKUP : KINDS;
 }
 
@@ -137,6 +103,8 @@ void *wrap(const char *symbol, void *original) {
     switch (original ? kind_of(symbol) : KINDS) {
     case PLAIN: return wrapper_for<PLAIN>(original, variants);
     case EX: return wrapper_for<EX>(original, variants);
+    case GRAPH: return wrapper_for<GRAPH>(original, variants);
+    case INSTANTIATE: return wrapper_for<INSTANTIATE>(original, variants);
     case LOOKUP: return wrapper_for<LOOKUP>(original, variants);
     default: return original;
     }
@@ -163,3 +131,10 @@ LINKED(cuLaunchCooperativeKernel)
 LINKED(cuLaunchCooperativeKernel_ptsz)
 LINKED(cuLaunchKernelEx)
 LINKED(cuLaunchKernelEx_ptsz)
+LINKED(cuGraphLaunch)
+LINKED(cuGraphLaunch_ptsz)
+LINKED(cuGraphInstantiate)
+LINKED(cuGraphInstantiate_v2)
+LINKED(cuGraphInstantiateWithFlags)
+LINKED(cuGraphInstantiateWithParams)
+LINKED(cuGraphInstantiateWithParams_ptsz)
