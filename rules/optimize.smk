@@ -17,8 +17,18 @@ def optimize_settings(wildcards):
         return settings | {"options": options}
 
 
+def optimize_flags(wildcards):
+    return {word.partition("=")[0] for word in optimize_settings(wildcards)["options"]}
+
+
+def optimize_timer(wildcards):
+    """The back end that timed the workload, unless the options say how to time the kernels."""
+    clocked = optimize_flags(wildcards) & {"--timer", "--report-regex"}
+    return built(["cupti"]) if optimize_settings(wildcards).get("workload") and not clocked else []
+
+
 def optimize_topology(wildcards):
-    options = {word.partition("=")[0] for word in optimize_settings(wildcards)["options"]}
+    options = optimize_flags(wildcards)
     sized = "--topology" in options or {"--csize", "--nblks"} <= options
     return ["results/machine/gpu-topology.json"] if measured_gpus() and not sized else []
 
@@ -37,6 +47,7 @@ def optimize_words(wildcards):
     words = [settings["source"], f"--build={settings['build']}", f"--run={settings['run']}"]
     if workload := settings.get("workload"):
         words.append(f"--profile=results/{workload}")
+    words += [f"--timer={f}/libphasepoint_cupti_timer.so" for f in optimize_timer(wildcards)]
     return words + repeated("--topology", optimize_topology(wildcards)) + settings["options"]
 
 
@@ -47,6 +58,7 @@ rule optimize:
         inputs=lambda wildcards: optimize_settings(wildcards)["inputs"],
         topology=optimize_topology,
         profile=optimize_profile,
+        timer=optimize_timer,
         prelude=PACKAGE / "optimize/prelude.h",
     output:
         folder=directory("results/optimize/{program}"),

@@ -5,7 +5,7 @@
 #
 # Run it with phasepoint's environment active, and nvcc and compute-sanitizer on PATH. On a host
 # without network, a config's `tools` must name the compiler, nvcc and cupti. STEPS picks some of
-# "ports sizes profile polybench". What finished stays in FOLDER; the topology is measured once.
+# "ports sizes kept profile polybench". What finished stays in FOLDER; the topology is measured once.
 set -uo pipefail
 [ $# -ge 2 ] || { sed -n '2,8s/^# \?//p' "$0" >&2; exit 2; }
 here=$(dirname "$(realpath "$0")")
@@ -18,17 +18,21 @@ pipeline() {
     python -m snakemake "$1" -s "$here/../../Snakefile" --configfile "$here/relax.yaml" "${configs[@]}"
 }
 measure() {
-    pipeline results/machine/gpu-topology.json >&2 && python "$here/measure.py" "$@"
+    local topology=results/machine/gpu-topology.json
+    { [ -f $topology ] || pipeline $topology >&2; } && python "$here/$1" "${@:2}"
 }
 ports() { pipeline results/ports/report.html && cat results/ports/SUMMARY.md; }
-sizes() { measure --output sizes | tee sizes.md; }
-polybench() { measure --polybench "$polybench" --output polybench | tee polybench.md; }
+sizes() { measure sizes.py "$here/relax.cu" | tee sizes.md; }
+kept() { measure measure.py --output kept | tee kept.md; }
+polybench() {
+    measure measure.py --polybench "$polybench" --at-once 4 --output polybench | tee polybench.md
+}
 profile() {
     cp "$here/relax.cu" . && nvcc -O3 -arch=native relax.cu -o relax && pipeline results/optimize/relax
 }
 
 status=0
-for step in ${STEPS:-ports sizes profile polybench}; do
+for step in ${STEPS:-ports sizes kept profile polybench}; do
     SECONDS=0
     "$step" || status=1
     echo "$step took $SECONDS s" | tee -a durations.txt

@@ -2,11 +2,14 @@
 //
 // What it copies from the GPU goes to the file named by its first argument. It ends when it starts
 // to free the GPU's arrays, before its own check on the CPU, which takes up to minutes.
+// Programs with the same file in PROBE_LOCK take turns on the GPU.
 #pragma once
 
 #include <cuda_runtime.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/time.h>
 
 static FILE *probe_results;
@@ -17,12 +20,22 @@ __attribute__((constructor(101))) static void probe_start(int argc, char **argv)
     if (argc != 2 || !(probe_results = fopen(argv[1], "wb"))) exit(2);
 }
 
+static void probe_wait_for_gpu() {
+    static const char *path = getenv("PROBE_LOCK");
+    static const bool failed = path && flock(open(path, O_RDWR | O_CREAT, 0666), LOCK_EX) != 0;
+    if (failed) perror(path), exit(2);
+}
+
 static void probe_check(cudaError_t status) {
     if (status != cudaSuccess) fprintf(stderr, "%s\n", cudaGetErrorString(status)), exit(1);
 }
 
 template <class Kind>
 static void probe_copy(void *to, const void *from, size_t bytes, Kind kind) {
+#ifdef PROBE_RANDOM_INPUT
+    for (size_t i = 0; kind == cudaMemcpyHostToDevice && i < bytes / sizeof(float); ++i)
+        ((float *)from)[i] = drand48() - 0.5;
+#endif
     probe_check(cudaGetLastError());
     probe_check(cudaMemcpy(to, from, bytes, kind));
     if (kind == cudaMemcpyDeviceToHost) fwrite(to, 1, bytes, probe_results);
@@ -36,6 +49,8 @@ static double rtclock() {
 }
 #endif
 
+#define cudaSetDevice(device) (probe_wait_for_gpu(), cudaSetDevice(device))
+#define cudaMalloc(pointer, bytes) (probe_wait_for_gpu(), cudaMalloc(pointer, bytes))
 #define cudaMemcpy probe_copy
 #define cudaFree(pointer) ((void)(pointer), exit(fclose(probe_results) != 0))
 #define cudaThreadSynchronize cudaDeviceSynchronize  // gone in CUDA 13

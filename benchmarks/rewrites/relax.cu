@@ -1,7 +1,7 @@
 // An iteration with one kernel for each kind of loop that `phasepoint optimize` looks for.
 //
-// usage: relax OUTPUT STEPS ROWS COLUMNS POINTS
-// It writes its results as raw floats, and prints the total time of each kernel.
+// usage: relax OUTPUT STEPS ROWS COLUMNS POINTS [ROWS COLUMNS POINTS]...
+// For each size, it writes its results as raw floats, and prints the total time of each kernel.
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -56,11 +56,7 @@ static void save(FILE *file, const float *on_device, int count) {
     std::fwrite(values.data(), sizeof(float), count, file);
 }
 
-int main(int argc, char **argv) {
-    FILE *file = argc == 6 ? std::fopen(argv[1], "wb") : nullptr;
-    if (!file) return std::fputs("usage: relax OUTPUT STEPS ROWS COLUMNS POINTS\n", stderr), 2;
-    const int steps = std::atoi(argv[2]), rows = std::atoi(argv[3]);
-    const int columns = std::atoi(argv[4]), points = std::atoi(argv[5]);
+static void relax(FILE *file, int steps, int rows, int columns, int points) {
     const size_t cells = size_t(rows) * columns;
     float *a, *b, *x, *y, *position, *mass, *pull;
     check(cudaMalloc(&a, cells * sizeof(float)));
@@ -100,5 +96,14 @@ int main(int argc, char **argv) {
     save(file, y, rows);
     save(file, pull, points);
     std::printf("multiply: %.6f ms\nattract: %.6f ms\nadvance: %.6f ms\n", total_ms[0], total_ms[1], total_ms[2]);
+    check(cudaFree(a));
+    check(cudaFree(b));
+}
+
+int main(int argc, char **argv) {
+    FILE *file = argc >= 6 && argc % 3 == 0 ? std::fopen(argv[1], "wb") : nullptr;
+    if (!file) return std::fputs("usage: relax OUTPUT STEPS ROWS COLUMNS POINTS\n", stderr), 2;
+    for (char **size = argv + 3; *size; size += 3)
+        relax(file, std::atoi(argv[2]), std::atoi(size[0]), std::atoi(size[1]), std::atoi(size[2]));
     return std::fclose(file) != 0;
 }

@@ -42,3 +42,18 @@ def emulate(tmp_path_factory):
         )
 
     return compile_
+
+
+@pytest.fixture(scope="session")
+def nvcc(tmp_path_factory):
+    """Compile a program for this machine's GPU."""
+
+    def compile_(text):
+        folder = tmp_path_factory.mktemp("native")
+        (folder / "program.cu").write_text(text)
+        subprocess.run(
+            ["nvcc", "-arch=native", "program.cu", "-o", "program"], cwd=folder, check=True
+        )
+        return folder / "program"
+
+    return compile_

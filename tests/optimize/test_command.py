@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 from phasepoint.core.hierarchy import Finding, Hierarchy, Level, write_hierarchy
@@ -73,8 +74,8 @@ def test_only_an_equal_and_faster_rewrite_is_kept(tune, tmp_path):
 
 
 def test_a_rewrite_that_the_sanitizer_faults_gives_way_to_the_next(tune, tmp_path):
-    (tmp_path / "sanitizer.sh").write_text('[ $2 != racecheck ] || ! grep -q "multiply: 4" $5')
-    report = tune("--sanitizer=sh sanitizer.sh")
+    (tmp_path / "sanitizer.sh").write_text('[ $2 != racecheck ] || ! grep -q "multiply: $6" $5')
+    report = tune("--sanitizer=sh sanitizer.sh", "--sanitizer-run={program} 4")
     verdicts = {c["setting"]: c for c in report["candidates"]}
     assert "did not pass racecheck" in verdicts["4 turns"]["detail"]
     assert verdicts["3 per SM"]["status"] == "kept"
@@ -95,7 +96,8 @@ def test_an_original_that_cannot_be_checked_is_an_error(script, message, tune, t
     assert not (tmp_path / "out").exists()
 
 
-def test_a_profile_orders_the_kernels_and_predicts_the_whole_gain(tune, tmp_path):
+@pytest.fixture
+def profile(tmp_path):
     folder = tmp_path / "results/relax"
     (folder / "timing").mkdir(parents=True)
     markers = ["_Z8multiplyPKfS0_S0_Pfii", "_Z7attractPKfS0_Pfi", "_Z13fast_multiplyv"] * 10
@@ -104,12 +106,66 @@ def test_a_profile_orders_the_kernels_and_predicts_the_whole_gain(tune, tmp_path
     (folder / "timing/run1.csv").write_text("\n".join(["slice,gpu_ns", *rows]))
     regions = [Region(n, n + 3, n + 3, 1 / 3, 10) for n in range(3)]
     write_regions(folder / "gpu_ns/regions.csv", regions)
+
+
+def test_a_profile_orders_the_kernels_and_predicts_the_whole_gain(tune, profile):
     report = tune("--profile=results/relax", attract=1)
     assert list(report["shares"].items())[:2] == [("attract", 0.6), ("multiply", 0.2)]
     assert report["candidates"][0]["kernel"] == "attract"
     gain = report["whole_run"]["kernels"]
     assert gain["predicted"] == pytest.approx(1 / (0.6 / 4 + 0.2 / 2 + 0.2), rel=0.01)
     assert gain["measured"] == pytest.approx(12 / 5, rel=0.01)
+
+
+# Leaves what the CUPTI timer would, by the real markers library, for a program's printed times.
+TRACER = """
+import ctypes, os, sys
+markers = ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"])
+names = {"multiply:": b"_Z8multiplyPKf", "attract:": b"_Z7attractPKf", "result:": b"library"}
+for launch, (label, ms, _) in enumerate(map(str.split, sys.stdin), 1):
+    markers.phasepoint_marker(3, names[label], launch)
+    markers.phasepoint_kernel_time(launch, round(float(ms) * 1e6))
+print(1)
+"""
+
+
+def test_the_timer_judges_and_predicts_for_a_program_that_prints_no_time(
+    optimize, profile, built, tmp_path
+):
+    (tmp_path / "build.sh").write_text(f"ATTRACT=1\n{BUILD}")
+    (tmp_path / "tracer.py").write_text(TRACER)
+    optimize(
+        *(*H100, "--build=sh build.sh {source} {program}", "--rewrite=preload", "--prdsize=1"),
+        *(f"--run=sh -c '{{program}} | {sys.executable} -S tracer.py'", "--runs=5", "--output=out"),
+        *("--timer", built("native/markers")[0] / "libphasepoint_markers.so"),
+        "--profile=results/relax",
+    )
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    assert report["candidates"][0]["speedup"] == pytest.approx(4, rel=0.02)
+    gain = report["whole_run"]["kernels"]
+    assert gain["predicted"] == pytest.approx(1 / (0.6 / 4 + 0.4), rel=0.02)
+    assert gain["measured"] == pytest.approx(13 / 10, rel=0.02)
+
+
+def test_a_comparison_that_tests_little_says_so(tune):
+    report = tune("--rewrite=blocks", script=BUILD.replace("$result", "1 nan nan"))
+    assert report["limitations"] == ["2 values are NaN or infinite in both outputs."]
+
+
+def test_loops_outside_the_files_kernels_are_named(optimize, tmp_path):
+    loop = "{\nfor (int j = 0; j < 9; ++j) p[j] = 0; }\n"
+    (tmp_path / "x.cuh").write_text(f"__global__ void shipped(float *p) {loop}")
+    (tmp_path / "x.cu").write_text(
+        f'#include "x.cuh"\ntemplate <class T> __device__ void clear(T *p) {loop}'
+        f"void on_host(float *p) {loop}"
+        "__global__ void own(float *p, int *q) { clear(p); clear(q); }"
+    )
+    lines = [line for line in optimize(source="x.cu").stderr.splitlines() if "left alone" in line]
+    assert [line.partition(": left alone")[0] for line in lines] == [
+        "x.cu:3: clear",
+        "x.cuh:2: shipped",
+    ]
+    assert "__device__ function" in lines[0] and "only x.cu is rewritten" in lines[1]
 
 
 def test_the_measured_topology_is_the_default_and_flags_override_it(optimize, tmp_path):
@@ -150,6 +206,7 @@ def test_line_ends_and_encoding_survive(optimize, tmp_path):
     [
         ("", [], "defines no __global__ function"),
         ('#include "absent.h"', [], "line 1: 'absent.h' file not found"),
+        ("", ["--build=cc {source} {program}", "--run={program}", "--timer=no"], "not a file"),
         ("", ["--output=."], "would be replaced"),
         ("", ["--build=nvcc x.cu -o {program}", "--run={program}"], "has no {source}"),
     ],

@@ -6,9 +6,11 @@ import shutil
 import subprocess
 
 import pytest
+from phasepoint.core.gpus import visible_gpus
 from phasepoint.optimize.edits import apply
 from phasepoint.optimize.hardware import Hardware
 from phasepoint.optimize.planning import KINDS
+from phasepoint.optimize.trials import SANITIZER_TOOLS
 
 # Tiles of 64 and two turns, so that small launches cross every boundary.
 SMALL_GPU = Hardware(cache_bytes=12 * 1024, blocks_per_sm=2, warps_per_block=2)
@@ -67,7 +69,7 @@ int main() {{
     const int n = 170, lengths[] = {{0, 64, 150}};
     for (dim3 block : blocks) for (int m : lengths) {{
         float *a, *x, *y;
-        cudaMalloc(&a, 4 * n * m), cudaMalloc(&x, 4 * m), cudaMalloc(&y, 4 * n);
+        cudaMalloc(&a, 4 * n * m + !m), cudaMalloc(&x, 4 * m + !m), cudaMalloc(&y, 4 * n);
         for (int k = 0; k < n * m; ++k) a[k] = k * 37 % 101;
         for (int k = 0; k < m; ++k) x[k] = k * 53 % 97;
         const int grid = n / (block.x * block.y) + 1;
@@ -81,6 +83,7 @@ PREAMBLE = """
 #define AT(row, column) ((row) * m + (column))
 __device__ float scale(float value) { return 2 * value; }
 void show(const char *name, float *y, int n) {
+    if (cudaDeviceSynchronize() != cudaSuccess) exit(1);
     unsigned hash = 0;
     for (int k = 0; k < 4 * n; ++k) hash = hash * 31 + ((unsigned char *)y)[k];
     printf("%s %x\\n", name, hash);
@@ -201,3 +204,16 @@ def test_the_emulator_catches_the_faults_that_rewrites_must_not_have(plan_of, em
 def test_nvcc_compiles_the_rewrites(kind, rewritten, tmp_path):
     (tmp_path / "new.cu").write_text("#include <cstdio>\n#include <cstring>\n" + rewritten(kind))
     subprocess.run(["nvcc", "-c", "-Xptxas=-O0", "new.cu"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.skipif(not visible_gpus(), reason="needs an NVIDIA GPU")
+@pytest.mark.parametrize("kind", KINDS)
+def test_on_a_gpu_the_rewrites_are_equal_and_pass_the_sanitizer(kind, rewritten, nvcc):
+    # The host fills and reads the arrays in place.
+    head = "#include <cstdio>\n#include <cstring>\n#define cudaMalloc cudaMallocManaged\n"
+    old, new = (nvcc(head + text) for text in (program(ALL), rewritten(kind)))
+    assert subprocess.check_output([new]) == subprocess.check_output([old])
+    for tool in SANITIZER_TOOLS:
+        subprocess.run(
+            ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", new], check=True
+        )

@@ -26,6 +26,8 @@ class Account:
     gpus: list[str] = field(default_factory=list)
     shares: Mapping[str, float] = field(default_factory=dict)
     whole_run: Mapping[str, Gain] = field(default_factory=dict)
+    limitations: list[str] = field(default_factory=list)
+    """Of the comparison of outputs."""
 
     def document(self) -> dict[str, Any]:
         overall = self.outcome.overall
@@ -35,6 +37,7 @@ class Account:
             "gpus": self.gpus,
             "judged_by": self.judged_by,
             "sanitized": self.sanitized,
+            "limitations": self.limitations,
             "speedup": overall and overall.ratio,
             "shares": self.shares,
             "whole_run": {name: asdict(gain) for name, gain in self.whole_run.items()},
@@ -51,15 +54,16 @@ class Account:
         yield f"Sized for {hardware.cache_bytes / 1024:.4g} KiB of L1 ({hardware.origin})."
         for kernel, share in self.shares.items():
             yield f"{kernel}: {share:.1%} of the profile's GPU time" + "; skipped" * (not share)
-        kinds: dict[tuple[int, str, str], dict[str, None]] = defaultdict(dict)
+        kinds: dict[tuple[str, int, str, str], dict[str, None]] = defaultdict(dict)
         for refusal in self.plan.refusals:
-            kinds[refusal.line, refusal.kernel, refusal.reason][refusal.kind] = None
-        for (line, kernel, reason), names in kinds.items():
-            yield f"{self.path}:{line}: {kernel}: left alone by {', '.join(names)}: {reason}"
+            kinds[refusal.file, refusal.line, refusal.kernel, refusal.reason][refusal.kind] = None
+        for (file, line, kernel, reason), names in kinds.items():
+            yield f"{file}:{line}: {kernel}: left alone by {', '.join(names)}: {reason}"
         for rewrite, verdict in self.outcome.verdicts.items():
             place = f"{self.path}:{','.join(map(str, rewrite.loops))}: {rewrite.kernel}"
             status = verdict.status.replace("_", " ")
             yield f"{place}: {rewrite.kind} ({rewrite.setting}): {status}: {verdict.detail}"
+        yield from self.limitations
         yield self._conclusion()
         for name, gain in self.whole_run.items():
             predicted = f"{gain.predicted:.3f}×" if gain.predicted else "nothing"
@@ -67,14 +71,16 @@ class Account:
             noise = ", within the noise" * (gain.beyond_noise is False)
             yield f"Whole run ({name}): predicted {predicted}, measured {measured}{noise}."
         if self.whole_run and not self.whole_run["kernels"].predicted:
-            yield "A prediction needs each kernel's own time: put {kernel} in --report-regex."
+            yield "A prediction needs each kernel's own time: give --timer."
 
     def _conclusion(self) -> str:
         if not self.outcome.verdicts:
             return "No loop can be rewritten."
         if not self.judged_by:
             return "Nothing was compiled, checked or timed. Give --build and --run for that."
-        hint = " That includes start-up; see --report-regex." * (self.judged_by == "process")
+        hint = " That includes start-up; see --timer and --report-regex." * (
+            self.judged_by == "process"
+        )
         if not self.outcome.overall:
             return f"Gain in {self.judged_by} time: none.{hint}"
         noise = "" if self.outcome.overall.beyond_noise() else ", within the noise"

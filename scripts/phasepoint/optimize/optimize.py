@@ -54,10 +54,11 @@ def _try_rewrites(
         tuner = Tuner(trials, args.runs, 1 + args.min_gain / 100)
         outcome = account.outcome = tuner.tune(plan.kernels, plan.rewrites)
         if profile and outcome.kept:
-            clock = recipe.time_of(plan.kernels.values())
+            clock = recipe.time_of_all(plan.kernels.values())
             account.whole_run = whole_run_gains(profile, trials, outcome, whole, args.runs, clock)
-    account.judged_by = "kernel" if recipe.reported else "process"
+    account.judged_by = "kernel" if recipe.reported or recipe.timer else "process"
     account.sanitized = bool(recipe.sanitizer and outcome.kept)
+    account.limitations = trials.limitations
     account.gpus = visible_gpus()
 
 

@@ -39,6 +39,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--run", metavar="COMMAND", help="runs {program}, which writes {output} or prints numbers")
     add("--min-gain", type=bounded(float, 0), default=2.0, metavar="PERCENT", help="(default: 2)")
     add("--sanitizer", metavar="COMMAND", help="compute-sanitizer, which what is kept must pass")
+    add("--sanitizer-run", metavar="COMMAND", help="a smaller run for it (default: --run)")
+    add(
+        "--timer",
+        type=Path,
+        metavar="LIBRARY",
+        help="libphasepoint_cupti_timer.so, to time kernels",
+    )
     add("--jobs", type=bounded(int, 1, 1024), help="builds at once (default: the cores)")
     add("--profile", type=Path, metavar="RESULTS", help="results/NAME of the program's workload")
     add("--whole-run", metavar="COMMAND", help="the profiled run, if --run is a shorter one")
@@ -72,10 +79,19 @@ def chosen_recipe(args: argparse.Namespace) -> Recipe | None:
         raise InputError("--build and --run go together, but only one is given.")
     if args.whole_run and not args.profile:
         raise InputError("--whole-run is for comparing with a prediction. Give --profile too.")
+    if args.sanitizer_run and not args.sanitizer:
+        raise InputError("--sanitizer-run needs --sanitizer.")
     if not args.build:
-        if args.sanitizer or args.whole_run:
-            raise InputError("--sanitizer and --whole-run need --build and --run.")
+        if args.sanitizer or args.whole_run or args.timer:
+            raise InputError("--sanitizer, --timer and --whole-run need --build and --run.")
         return None
+    if args.timer and args.report_regex:
+        raise InputError("--timer and --report-regex both give the kernels' time. Choose one.")
+    if args.timer and not args.timer.is_file():
+        raise InputError(
+            f"--timer: {args.timer} is not a file. `snakemake .phasepoint/native/cupti` builds "
+            "libphasepoint_cupti_timer.so in that folder."
+        )
     sanitizer = split_command(args.sanitizer) if args.sanitizer else []
     if sanitizer and not shutil.which(sanitizer[0]):
         raise InputError(f"--sanitizer: {sanitizer[0]} is not on PATH. It is in the CUDA toolkit.")
@@ -87,6 +103,8 @@ def chosen_recipe(args: argparse.Namespace) -> Recipe | None:
         options.chosen_reported_time(args),
         sanitizer,
         args.jobs or len(os.sched_getaffinity(0)),
+        args.timer,
+        chosen_command(args, "sanitizer_run", "program") if args.sanitizer_run else None,
     )
 
 

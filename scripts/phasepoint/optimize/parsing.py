@@ -34,7 +34,11 @@ _SCOPES = (
     "CLASS_TEMPLATE",
 )
 _HARMLESS_HEADER = re.compile(r"prelude|c?math.*|std_abs|stdlib|assert|stl_algobase|vector_\w+")
-_ATTRIBUTES = {"CUDAGLOBAL_ATTR": "kernel", "CUDASHARED_ATTR": "shared"}
+_ATTRIBUTES = {
+    "CUDAGLOBAL_ATTR": "kernel",
+    "CUDADEVICE_ATTR": "device",
+    "CUDASHARED_ATTR": "shared",
+}
 # In the order of CXBinaryOperatorKind and CXUnaryOperatorKind, which start at 1.
 _BINARY = (
     "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
@@ -161,6 +165,8 @@ class _Converter:
             node.operator = _UNARY.split()[library.clang_getCursorUnaryOperatorKind(cursor)]
         elif kind in ("VAR_DECL", "PARM_DECL", *_FUNCTIONS):
             node.key, node.marks = _key(cursor), frozenset(self._marks(cursor, kind))
+            if kind in _FUNCTIONS and cursor.location.file:
+                node.file = os.path.normpath(cursor.location.file.name)
         elif kind in ("DECL_REF_EXPR", "CALL_EXPR") and (target := cursor.referenced):
             node.key = _key(target)
             if kind == "CALL_EXPR" and _kind(target) in _FUNCTIONS:

@@ -1,7 +1,7 @@
 """For each kernel, the safe rewrites that may help; for each other loop, the reason."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from phasepoint.optimize.hardware import Hardware
 from phasepoint.optimize.kernel import Kernel
 from phasepoint.optimize.launches import Host
 from phasepoint.optimize.preloading import Preloading, free_shared_bytes
-from phasepoint.optimize.tree import Node, RefusalError, Source
+from phasepoint.optimize.tree import LOOPS, Node, RefusalError, Source
 
 KINDS = ("warps", "preload", "blocks")
 _OUR_NAMES = re.compile(r"pp_(agree|threads?|passes|padding|together|turn|slot|count|first|tile.*)")
@@ -26,6 +26,7 @@ class Refusal:
     kernel: str
     kind: str
     reason: str
+    file: str = ""
 
 
 @dataclass
@@ -63,7 +64,9 @@ class _KernelPlanner:
                     hazards.require_no_idle_dimension(kernel, self.host)
                 accepted[loop] = found
             except RefusalError as refusal:
-                self.plan.refusals.append(Refusal(loop.line, kernel.name, kind, str(refusal)))
+                self.plan.refusals.append(
+                    Refusal(loop.line, kernel.name, kind, str(refusal), kernel.node.file)
+                )
         return dict(reversed(accepted.items()))
 
     def _add(self, kind: str, setting: str, loops: Sequence[Node], edits: Sequence[Edit]) -> None:
@@ -113,6 +116,19 @@ class _KernelPlanner:
                 self._add("preload", setting, list(loops), edits)
 
 
+def _loops_elsewhere(source: Source, kinds: Sequence[str]) -> Iterator[Refusal]:
+    """Those that run on the GPU, but not in the body of one of this file's kernels."""
+    for node in source.declarations:
+        if "device" in node.marks:
+            reason = "it is in a __device__ function; only a kernel's own loops are rewritten"
+        elif "kernel" in node.marks and "main_file" not in node.marks:
+            reason = f"only {source.path.name} is rewritten; move the kernel there"
+        else:
+            continue
+        for loop in node.find(*LOOPS):
+            yield from (Refusal(loop.line, node.name, kind, reason, node.file) for kind in kinds)
+
+
 def make_plan(
     source: Source, hardware: Hardware, kinds: Sequence[str], per_thread: Sequence[int]
 ) -> Plan:
@@ -130,7 +146,7 @@ def make_plan(
             if node in source.errors and not kernel.loops:
                 # Clang drops a statement that it cannot read, and that may have been a loop.
                 plan.refusals += [
-                    Refusal(node.line, node.name, k, source.errors[node]) for k in kinds
+                    Refusal(node.line, node.name, k, source.errors[node], node.file) for k in kinds
                 ]
             planner = _KernelPlanner(kernel, host, hardware, plan)
             for kind in kinds:
@@ -144,5 +160,7 @@ def make_plan(
         raise InputError(
             f"{source.path}: defines no __global__ function. Name the file that holds the kernels."
         )
-    plan.refusals.sort(key=lambda refusal: refusal.line)
+    # A template is in the tree once more for each instance.
+    plan.refusals += dict.fromkeys(_loops_elsewhere(source, kinds))
+    plan.refusals.sort(key=lambda refusal: (refusal.file, refusal.line))
     return plan

@@ -1,6 +1,5 @@
 """A workload's profile: each kernel's share of it, and what faster kernels would save."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from phasepoint.core.estimator import multipliers, region_totals
 from phasepoint.core.markers import read_markers
 from phasepoint.core.measurements import read_measurements
 from phasepoint.core.regions import Region, read_regions
+from phasepoint.optimize.timer import is_launch_of
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,7 @@ class Profile:
     """Of each slice, averaged over the timing runs."""
 
     def _launches(self, kernel: str) -> NDArray[np.bool_]:
-        """A marker is the name itself, or mangled, perhaps within namespaces."""
-        name = re.escape(kernel)
-        symbol = re.compile(rf"{name}$|_Z(L?|N\w*?){len(kernel)}{name}")
-        matching = {marker for marker in set(self.markers) if symbol.match(marker)}
+        matching = {marker for marker in set(self.markers) if is_launch_of(kernel, marker)}
         return np.array([marker in matching for marker in self.markers])
 
     def _extrapolate(self, slices: NDArray[np.float64]) -> float:

@@ -49,9 +49,11 @@ class Node:
     key: str = ""
     """Identifies the declaration that this is, or refers to."""
     marks: frozenset[str] = frozenset()
-    """Of a declaration: kernel, shared, static, template, main_file. Of a call: harmless."""
+    """Of a declaration: kernel, device, shared, static, template, main_file. Of a call: harmless."""
     parent: "Node | None" = field(default=None, repr=False)
     children: list["Node"] = field(default_factory=list, repr=False)
+    file: str = ""
+    """Of a function."""
 
     def walk(self) -> Iterator["Node"]:
         pending = [self]

@@ -2,19 +2,21 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from phasepoint.core.checks.benchmarking import ReportedTime, Timings, interleave
+from phasepoint.core.checks.benchmarking import Clock, ReportedTime, Timings, interleave
 from phasepoint.core.checks.comparison import Tolerance, compare
 from phasepoint.core.checks.execution import Finished, Invocation
 from phasepoint.core.checks.outputs import Output, OutputFormat, produce
 from phasepoint.core.checks.status import CheckError, Status
 from phasepoint.core.errors import InputError
 from phasepoint.optimize.edits import Rewrite, apply
+from phasepoint.optimize.timer import KernelClock, timer_environment, with_kernel_times
 from phasepoint.optimize.tree import Source
 
 Version = tuple[Rewrite, ...]
@@ -32,16 +34,24 @@ class Recipe:
     """Its pattern may hold `{kernel}`, where each kernel's time is printed apart."""
     sanitizer: Sequence[str] = ()
     jobs: int = 1
+    timer: Path | None = None
+    sanitizer_run: Invocation | None = None
 
     @property
     def times_each_kernel(self) -> bool:
-        return bool(self.reported and "{kernel}" in self.reported.pattern)
+        return bool(self.timer or (self.reported and "{kernel}" in self.reported.pattern))
 
-    def time_of(self, kernels: Iterable[str]) -> ReportedTime | None:
+    def time_of(self, kernels: Iterable[str]) -> Clock | None:
+        if self.timer:
+            return KernelClock(tuple(kernels))
         if not self.reported:
             return None
         names = rf"\b(?:{'|'.join(map(re.escape, kernels))})\b"
         return replace(self.reported, pattern=self.reported.pattern.replace("{kernel}", names))
+
+    def time_of_all(self, kernels: Iterable[str]) -> Clock | None:
+        """The timer also sees the kernels of other files and of libraries."""
+        return KernelClock() if self.timer else self.time_of(kernels)
 
 
 class Trials:
@@ -49,6 +59,7 @@ class Trials:
         self.source, self.recipe, self.folder = source, recipe, folder.absolute()
         self._programs: dict[Version, Path | CheckError] = {}
         self._references: dict[tuple[str, ...], Output] = {}
+        self.limitations: list[str] = []
         self.form = recipe.form
         if recipe.reported:
             any_time = recipe.reported.pattern.replace("{kernel}", r"\w+")
@@ -82,8 +93,15 @@ class Trials:
             raise program
         return run.fill(program=program)
 
-    def _checked_run(self, version: Version, run: Invocation) -> Finished:
-        output, _, finished = produce(self._command(version, run), self.form, self.folder / "out")
+    def _produce(self, command: Invocation) -> tuple[Output, Finished]:
+        with tempfile.TemporaryDirectory(dir=self.folder) as traces:
+            if timer := self.recipe.timer:
+                command = replace(command, environment=timer_environment(timer, Path(traces)))
+            output, _, finished = produce(command, self.form, self.folder / "out")
+            return output, with_kernel_times(finished, Path(traces)) if timer else finished
+
+    def checked_run(self, version: Version, run: Invocation) -> Finished:
+        output, finished = self._produce(self._command(version, run))
         reference = self._references.setdefault(tuple(run.words), output)
         result = compare(reference, output, self.recipe.tolerance)
         if result.status == Status.ERROR:
@@ -92,13 +110,14 @@ class Trials:
             change = "gives another output" if version else "gives another output each time"
             advice = "" if version else ". Use --ignore for lines of times, or --rtol for rounding"
             raise CheckError(Status.FAIL, f"{change}: {result.summary}{advice}")
+        self.limitations += [note for note in result.limitations if note not in self.limitations]
         return finished
 
     def check_original(self, run: Invocation) -> Finished:
         """Its first run is the reference, and a warm-up."""
         self.build([ORIGINAL])
         try:
-            return self._checked_run(ORIGINAL, run)
+            return self.checked_run(ORIGINAL, run)
         except CheckError as problem:
             raise InputError(f"{self.source.path}: the original {problem}") from problem
 
@@ -106,13 +125,13 @@ class Trials:
         self,
         versions: Sequence[Version],
         runs: int,
-        reported: ReportedTime | None,
+        reported: Clock | None,
         run: Invocation | None = None,
     ) -> Mapping[Version, Timings]:
         """A fault of the original ends everything; another version's is in its timings."""
         self.build(versions)
         variants: dict[str, Callable[[], Finished]] = {
-            str(number): partial(self._checked_run, version, run or self.recipe.run)
+            str(number): partial(self.checked_run, version, run or self.recipe.run)
             for number, version in enumerate(versions)
         }
         timings = dict(zip(versions, interleave(variants, runs, 0, reported).values(), strict=True))
@@ -121,7 +140,8 @@ class Trials:
         return timings
 
     def sanitize(self, version: Version) -> None:
-        run = self._command(version, self.recipe.run).fill(output=self.folder / "sanitized")
+        run = self._command(version, self.recipe.sanitizer_run or self.recipe.run)
+        run = run.fill(output=self.folder / "sanitized")
         for tool in SANITIZER_TOOLS if self.recipe.sanitizer else ():
             words = [*self.recipe.sanitizer, "--tool", tool, "--error-exitcode", "9", *run.words]
             try:

@@ -9,14 +9,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from phasepoint.core.checks.benchmarking import ReportedTime, Speedup, Timings, speedup
+from phasepoint.core.checks.benchmarking import Clock, Speedup, Timings, speedup
 from phasepoint.core.checks.status import CheckError
 from phasepoint.core.errors import InputError
 from phasepoint.optimize.edits import Rewrite
 from phasepoint.optimize.trials import ORIGINAL, Trials, Version
 
-SCREENING_RUNS = 3
-HOPELESS_SLOWDOWN = 2
+SCREENING_LIMITS = (1.5, 1.0)
+"""To get a second run, and a third, a candidate must beat this many times the original."""
 
 
 @dataclass(frozen=True)
@@ -48,19 +48,25 @@ class Tuner:
         self.outcome = Outcome()
 
     def _first_timings(
-        self, rewrites: Sequence[Rewrite], clock: ReportedTime | None
+        self, rewrites: Sequence[Rewrite], clock: Clock | None
     ) -> Mapping[Version, Timings]:
-        """A wrong or far slower candidate gets only one run, as it would cost the most time."""
+        """A wrong or slower candidate drops out early, as it would cost the most time."""
         timings = self.trials.time([ORIGINAL, *((rewrite,) for rewrite in rewrites)], 1, clock)
-        limit = HOPELESS_SLOWDOWN * timings[ORIGINAL].judged_ms[0]
-        hopeful = [v for v, t in timings.items() if not t.problem and t.judged_ms[0] <= limit]
-        for version, more in self.trials.time(hopeful, SCREENING_RUNS - 1, clock).items():
-            timings[version].process_ms += more.process_ms
-            timings[version].kernel_ms += more.kernel_ms
-            timings[version].problem = more.problem
+        hopeful = [(rewrite,) for rewrite in rewrites]
+        for factor in SCREENING_LIMITS:
+            limit = factor * max(timings[ORIGINAL].judged_ms)
+            sound = [version for version in hopeful if not timings[version].problem]
+            # Reversed, so that no version always runs first.
+            hopeful = [v for v in reversed(sound) if min(timings[v].judged_ms) < limit]
+            if not hopeful:
+                break
+            for version, more in self.trials.time([*hopeful, ORIGINAL], 1, clock).items():
+                timings[version].process_ms += more.process_ms
+                timings[version].kernel_ms += more.kernel_ms
+                timings[version].problem = more.problem
         return timings
 
-    def _screen(self, rewrites: Sequence[Rewrite], clock: ReportedTime | None) -> list[Rewrite]:
+    def _screen(self, rewrites: Sequence[Rewrite], clock: Clock | None) -> list[Rewrite]:
         """Those that are correct and look faster, the fastest first."""
         verdicts = self.outcome.verdicts
         timings = self._first_timings(rewrites, clock)
@@ -76,7 +82,7 @@ class Tuner:
                 ratios[rewrite] = ratio
         return sorted(ratios, key=lambda rewrite: -ratios[rewrite])
 
-    def _confirm(self, rewrite: Rewrite, clock: ReportedTime | None) -> Verdict:
+    def _confirm(self, rewrite: Rewrite, clock: Clock | None) -> Verdict:
         before, after = self.outcome.kept, (*self.outcome.kept, rewrite)
         timings = self.trials.time([before, after], self.runs, clock)
         if problem := timings[before].problem:
@@ -94,7 +100,7 @@ class Tuner:
         self.outcome.kept, self.outcome.overall = after, gain
         return _measured("kept", f"equal output (p = {gain.p_value:.2g})", *times)
 
-    def _measure_all(self, clock: ReportedTime | None) -> None:
+    def _measure_all(self, clock: Clock | None) -> None:
         """One kernel's gain can cost the next its cached data."""
         outcome = self.outcome
         timings = self.trials.time([ORIGINAL, outcome.kept], self.runs, clock)
@@ -111,13 +117,13 @@ class Tuner:
     def tune(self, kernels: Mapping[int, str], rewrites: Sequence[Rewrite]) -> Outcome:
         """`kernels` are named by line, in the order in which to take them."""
         trials, recipe, verdicts = self.trials, self.trials.recipe, self.outcome.verdicts
+        trials.build([ORIGINAL, *((rewrite,) for rewrite in rewrites)])
         first_run = trials.check_original(recipe.run)
-        if whole := recipe.time_of(kernels.values()):
+        if whole := recipe.time_of_all(kernels.values()):
             try:
                 whole.read_ms(first_run)
             except CheckError as problem:
                 raise InputError(f"{trials.source.path}: the original {problem}") from problem
-        trials.build((rewrite,) for rewrite in rewrites)
         for line, name in kernels.items():
             if not (own := [rewrite for rewrite in rewrites if rewrite.line == line]):
                 continue

@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-from phasepoint.core.checks.benchmarking import ReportedTime, speedup
+from phasepoint.core.checks.benchmarking import Clock, speedup
 from phasepoint.core.checks.execution import Invocation
 from phasepoint.core.errors import InputError
 from phasepoint.optimize.prediction import Profile
@@ -24,7 +24,7 @@ def whole_run_gains(
     outcome: Outcome,
     run: Invocation,
     runs: int,
-    clock: ReportedTime | None,
+    clock: Clock | None,
 ) -> dict[str, Gain]:
     """Of `kernels`, the sum of their times, and of `process`."""
     trials.check_original(run)

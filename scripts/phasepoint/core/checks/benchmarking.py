@@ -5,7 +5,7 @@ import re
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,6 +18,11 @@ RUNS_FOR_P95 = 20
 SIGNIFICANCE = 0.01
 RUNS_FOR_SIGNIFICANCE = 5
 """With fewer, even two sets of times that do not overlap are not significant."""
+
+
+class Clock(Protocol):
+    def read_ms(self, finished: Finished) -> float:
+        """The time that a run spent in its kernels."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ def interleave(
     variants: Mapping[str, Callable[[], Finished]],
     runs: int,
     warmup: int,
-    reported: ReportedTime | None,
+    reported: Clock | None,
 ) -> dict[str, Timings]:
     """A variant that goes wrong drops out; the others go on."""
     timings = {name: Timings() for name in variants}
