@@ -1,11 +1,11 @@
 """Lay another MPI rank's slices alongside those of the first rank."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phasepoint.core.markers import slices_by_marker
 from phasepoint.core.marks import SOURCES
 
 Times = NDArray[np.int64]
@@ -17,13 +17,6 @@ def pairing_keys(markers: Sequence[str], sources: NDArray[np.uint32]) -> list[st
     return ["" if shared else name for name, shared in zip(markers, collective, strict=True)]
 
 
-def _calls(keys: Sequence[str]) -> dict[str, list[int]]:
-    calls = defaultdict(list)
-    for number, key in enumerate(keys):
-        calls[key].append(number)
-    return calls
-
-
 def align(keys: Sequence[str], ns: Times, first_keys: Sequence[str], first_ns: Times) -> Times:
     """For each of a rank's markers, the first rank's slice that gets the work before it.
 
@@ -31,8 +24,8 @@ def align(keys: Sequence[str], ns: Times, first_keys: Sequence[str], first_ns: T
     between those pairs. Times count from each rank's start, since nodes have clocks of their own.
     """
     slices = np.full(len(keys), -1)
-    first_calls = _calls(first_keys)
-    for key, calls in _calls(keys).items():
+    first_calls = slices_by_marker(first_keys)
+    for key, calls in slices_by_marker(keys).items():
         if len(calls) == len(first_calls.get(key, ())):
             slices[calls] = first_calls[key]
     paired = slices >= 0

@@ -1,12 +1,11 @@
 """`phasepoint window`: the slices that selection and scoring cover, found from markers alone."""
 
 import argparse
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.markers import INTERVAL, read_markers
+from phasepoint.core.markers import BEGIN, END, INTERVAL, read_markers, slices_by_marker
 from phasepoint.core.window import Window, write_window
 
 RECURRING_CALLS = 10
@@ -22,16 +21,11 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="window.json")
 
 
-def _calls(markers: Sequence[str]) -> dict[str, list[int]]:
-    calls = defaultdict(list)
-    for number, marker in enumerate(markers):
-        calls[marker].append(number)
-    return dict(calls)
-
-
 def main_loop(markers: Sequence[str]) -> Window:
     """From after the first, cold pass over the recurring markers to the last of their calls."""
-    recurring = [calls for calls in _calls(markers).values() if len(calls) >= RECURRING_CALLS]
+    recurring = [
+        calls for calls in slices_by_marker(markers).values() if len(calls) >= RECURRING_CALLS
+    ]
     # A simulator's intervals have no cold launches to skip.
     if not recurring or markers[0] == INTERVAL:
         return Window(0, len(markers) - 1)
@@ -51,9 +45,9 @@ def _find(calls: dict[str, list[int]], wanted: str, default_index: int) -> int:
 
 
 def find_window(markers: Sequence[str], begin: str | None, end: str | None) -> Window:
-    calls = _calls(markers)
-    begin = begin or ("mark:begin" if "mark:begin" in calls else None)
-    end = end or ("mark:end" if "mark:end" in calls else None)
+    calls = slices_by_marker(markers)
+    begin = begin or (BEGIN if BEGIN in calls else None)
+    end = end or (END if END in calls else None)
     loop = main_loop(markers)
     window = Window(
         _find(calls, begin, 0) + 1 if begin else loop.first_slice,
@@ -69,7 +63,7 @@ def find_window(markers: Sequence[str], begin: str | None, end: str | None) -> W
 
 def run(args: argparse.Namespace) -> None:
     markers = read_markers(args.markers)
-    if args.nvtx and "mark:begin" not in markers:
+    if args.nvtx and BEGIN not in markers:
         raise InputError(
             f"window: the program opened no NVTX range named {args.nvtx!r}. The name must be the "
             "range's whole text, in the same letter case and without its domain."

@@ -1,7 +1,7 @@
 """The marker that ends each slice. `markers.txt` has one name a line."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +13,8 @@ EXIT = "EXIT"
 """Ends the last slice, which holds the host's work after the last real marker."""
 INTERVAL = "INTERVAL"
 """Ends a slice that was cut at a fixed instruction count."""
+BEGIN, END = "mark:begin", "mark:end"
+"""The edges of the user's region of interest."""
 XPUPOINT_EXIT = "SYS_exit"
 
 _ADDRESS = re.compile(r"(.+)\+(0x[0-9a-fA-F]+)")
@@ -52,6 +54,13 @@ def call_counts(markers: Sequence[str]) -> list[int]:
         seen[marker] += 1
         counts.append(seen[marker])
     return counts
+
+
+def slices_by_marker(markers: Sequence[str]) -> dict[str, list[int]]:
+    slices = defaultdict(list)
+    for number, marker in enumerate(markers):
+        slices[marker].append(number)
+    return dict(slices)
 
 
 def write_markers(path: Path, markers: Sequence[str]) -> None:

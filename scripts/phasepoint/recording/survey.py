@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from phasepoint.core.markers import BEGIN, END
 from phasepoint.core.marks import SOURCES, read_processes
 from phasepoint.core.survey import write_survey
 from phasepoint.recording.recorder import Recorder, add_recording_arguments
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
             if process.rank <= first_rank
             for source, marker in zip(process.sources.tolist(), process.markers, strict=True)
             # These two alone would leave one slice to choose from.
-            if marker not in ("mark:begin", "mark:end")
+            if marker not in (BEGIN, END)
         )
     chosen = choose(seen)
     found = (
