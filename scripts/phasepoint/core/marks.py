@@ -1,5 +1,6 @@
 """The marks that each process of a run leaves: which markers it passed, and when."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,6 +96,19 @@ def read_process(path: Path) -> Process | None:
         kernel_times=_records(path.with_suffix(".kernels"), KERNEL_TIME),
         announced=names[header["announced"]] if header["announced"] else None,
     )
+
+
+def count_markers(path: Path) -> int:
+    """How many a running process has passed. It reads a few records, however long the file is."""
+    with path.open("rb", buffering=0) as file:
+
+        def stamp(number: int) -> np.void:
+            file.seek(number * STAMP.itemsize)
+            return np.frombuffer(file.read(STAMP.itemsize), STAMP)[0]  # type: ignore[no-any-return]
+
+        # Markers follow the header and the start. The exit and unused records have source 0.
+        places = range(2, path.stat().st_size // STAMP.itemsize)
+        return bisect_left(places, True, key=lambda number: stamp(number)["tag"] >> 24 == 0)
 
 
 def read_processes(folder: Path) -> list[Process]:

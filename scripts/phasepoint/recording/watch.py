@@ -9,26 +9,30 @@ from contextlib import suppress
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.marks import read_processes
+from phasepoint.core.marks import count_markers, read_processes
 from phasepoint.core.processes import kill_tree
 
 # Rare, because looking at the traces takes a little time from the run being timed.
 LOOK_EVERY_S = 10.0
 
 
-def _progress(traces: Path) -> tuple[int, int, str | None]:
-    """Markers passed, bytes of trace, and the last kernel or marker."""
-    marked = [p for p in read_processes(traces) if len(p.stamps) or p.announced]
-    last = None
-    if marked:
-        busiest = max(marked, key=lambda process: len(process.stamps))
-        last = busiest.announced or busiest.last_marker
-    size = 0
+def _progress(traces: Path) -> tuple[int, int]:
+    """Markers passed, and bytes of trace."""
+    markers = size = 0
     for path in traces.rglob("*"):
-        # A user's own profiler may remove its files; marks grow only ahead of their stamps.
+        # A user's own profiler may remove its files.
         with suppress(FileNotFoundError):
-            size += 0 if path.suffix in (".marks", ".names") else path.stat().st_size
-    return sum(len(process.stamps) for process in marked), size, last
+            if path.suffix == ".marks":
+                markers += count_markers(path)
+            elif path.suffix != ".names":
+                size += path.stat().st_size
+    return markers, size
+
+
+def _last_marker(traces: Path) -> str | None:
+    marked = [p for p in read_processes(traces) if len(p.stamps) or p.announced]
+    busiest = max(marked, key=lambda process: len(process.stamps), default=None)
+    return (busiest.announced or busiest.last_marker) if busiest else None
 
 
 def watch(process: subprocess.Popen[bytes], traces: Path, step: str, timeout_s: float) -> int:
@@ -49,11 +53,12 @@ def watch(process: subprocess.Popen[bytes], traces: Path, step: str, timeout_s: 
             waiter.join(min(LOOK_EVERY_S, timeout_s))
             if ended:
                 return ended[0]
-            markers, size, last = _progress(traces)
+            markers, size = _progress(traces)
             now = time.monotonic()
             if (markers, size) != seen:
                 seen, advanced = (markers, size), now
             elif now - advanced >= timeout_s:
+                last = _last_marker(traces)
                 where = f"The last kernel or marker was {last}." if last else "It passed none."
                 raise InputError(
                     f"{step} passed no marker for {timeout_s:g} s and was stopped. {where} "
