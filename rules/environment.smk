@@ -1,9 +1,10 @@
 # In: workflow/envs/NAME.yaml, or `tools.NAME` of the config. Out: the tool and its receipt.
 
+from phasepoint.core.config import tool_prefixes
+
 
 def existing_prefixes(wildcards):
-    prefixes = config["tools"].get(wildcards.tool, [])
-    return repeated("--existing", [prefixes] if isinstance(prefixes, str) else prefixes)
+    return repeated("--existing", tool_prefixes(config, wildcards.tool))
 
 
 rule install_tool:

@@ -42,6 +42,18 @@ class Tool:
         return self.find(f"targets/*/{relative}", relative.replace("lib/", "lib64/", 1), relative)
 
 
+def adopt(name: str, prefixes: list[Path]) -> Tool:
+    """The user's own installation of a tool."""
+    folders = [prefix.expanduser().absolute() for prefix in prefixes]
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(
+                f"tools.{name} names {folder}, which is not a folder. "
+                "Give the installation's prefix: the folder that holds bin/, lib/ or include/."
+            )
+    return Tool(name, [str(folder) for folder in folders], {})
+
+
 def write_tool(path: Path, tool: Tool) -> None:
     write_json(path, FORMAT_VERSION, asdict(tool))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from phasepoint.core.files import read_json, write_json
 
 FORMAT_VERSION = 1
+MPI_LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "srun")
 
 
 @dataclass(frozen=True)

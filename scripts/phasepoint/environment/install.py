@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.toolchain import Tool, write_tool
+from phasepoint.core.toolchain import Tool, adopt, write_tool
 
 _NEEDS_QUOTES = re.compile(r"[^\w/.+@~-]")
 
@@ -62,17 +62,6 @@ def usable_prefix(wanted: Path) -> Path:
         )
     print(f"{wanted.stem}: cannot work in {wanted.parent}, so goes to {prefix}", file=sys.stderr)
     return prefix
-
-
-def adopt(name: str, prefixes: list[Path]) -> Tool:
-    folders = [prefix.expanduser().absolute() for prefix in prefixes]
-    for folder in folders:
-        if not folder.is_dir():
-            raise InputError(
-                f"tools.{name} names {folder}, which is not a folder. "
-                "Give the installation's prefix: the folder that holds bin/, lib/ or include/."
-            )
-    return Tool(name, [str(folder) for folder in folders], {})
 
 
 def install(name: str, environment_file: Path, prefix: Path) -> Tool:

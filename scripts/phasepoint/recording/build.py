@@ -1,13 +1,13 @@
 """`phasepoint build`: a folder of native/ becomes a back end that runs can attach."""
 
 import argparse
-import platform
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.files import atomic_directory
 from phasepoint.core.toolchain import read_tools
 from phasepoint.recording.backends import BACKENDS
+from phasepoint.recording.backends.base import is_supported_platform
 from phasepoint.recording.receipts import write_receipt
 
 
@@ -20,7 +20,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+    if not is_supported_platform():
         raise InputError("Profiling and timing need Linux on x86-64.")
     backend = BACKENDS[args.backend]
     tools = read_tools(args.tools)

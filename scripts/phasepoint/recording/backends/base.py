@@ -1,13 +1,19 @@
 """What a back end is: a folder of native/, a way to build it and a way to wrap a command."""
 
+import platform
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from phasepoint.core.gpus import visible_gpus
 from phasepoint.core.shipped import NATIVE
 from phasepoint.core.toolchain import Tool, Word, run_tool
+
+
+def is_supported_platform() -> bool:
+    return (platform.system(), platform.machine()) == ("Linux", "x86_64")
 
 
 @dataclass
@@ -41,6 +47,14 @@ class Backend(ABC):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    @classmethod
+    def fixes(cls) -> Iterator[str]:
+        """What the user must do about this machine before it can run. `tools` are checked apart."""
+        if not is_supported_platform():
+            yield "Use Linux on x86-64."
+        if cls.needs_gpu and not visible_gpus():
+            yield "Use a machine with an NVIDIA GPU and driver, and check CUDA_VISIBLE_DEVICES."
 
     @abstractmethod
     def build(self, tools: Mapping[str, Tool]) -> None:

@@ -1,8 +1,10 @@
 """Markers at MPI's world-wide collectives."""
 
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator, Mapping
 
 from phasepoint.core.toolchain import Tool
+from phasepoint.core.workload import MPI_LAUNCHERS
 from phasepoint.recording.backends.base import Backend, Launch
 
 LIBRARY = "libphasepoint_mpi.so"
@@ -11,6 +13,12 @@ LIBRARY = "libphasepoint_mpi.so"
 class MPI(Backend):
     name = "mpi"
     purpose = "slices at MPI collectives"
+
+    @classmethod
+    def fixes(cls) -> Iterator[str]:
+        yield from super().fixes()
+        if not any(map(shutil.which, MPI_LAUNCHERS)):
+            yield "Put mpirun on the PATH."
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         self.compile_library(tools, LIBRARY, ["collectives.cpp"])

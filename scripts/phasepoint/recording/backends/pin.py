@@ -2,7 +2,7 @@
 
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,6 +31,12 @@ class Pin(Backend):
     purpose = "CPU vectors through Pin"
     tools = ("compiler", "pin")
     uses_markers = False
+
+    @classmethod
+    def fixes(cls) -> Iterator[str]:
+        yield from super().fixes()
+        if not shutil.which("make"):
+            yield "Install make, which the kit's own rules need."
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         with TemporaryDirectory() as scratch:
