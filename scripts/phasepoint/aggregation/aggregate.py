@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from phasepoint.aggregation.placement import (
 from phasepoint.aggregation.timeline import build_timeline
 from phasepoint.core.blocks import ProfileNotes, write_blocks, write_notes
 from phasepoint.core.errors import InputError
+from phasepoint.core.files import atomic_path
 from phasepoint.core.imported import FOLDER, Imported, read_imported
 from phasepoint.core.markers import EXIT, INTERVAL, write_markers
 from phasepoint.core.marks import LAUNCH_SOURCES, read_processes
@@ -121,8 +123,14 @@ def run(args: argparse.Namespace) -> None:
         if imported
         else _from_traces(args.profile, interval)
     )
-    write_npz(args.output / "vectors.npz", streams)
-    write_bb(args.output / "vectors.bb.gz", streams)
-    write_markers(args.output / "markers.txt", markers)
-    write_blocks(args.output / "blocks.csv.gz", pd.concat(tables))
-    write_notes(args.output / "profile.json", notes)
+    # None replaces an earlier profile's file until all are written.
+    with ExitStack() as outputs:
+
+        def scratch(name: str) -> Path:
+            return outputs.enter_context(atomic_path(args.output / name))
+
+        write_npz(scratch("vectors.npz"), streams)
+        write_bb(scratch("vectors.bb.gz"), streams)
+        write_markers(scratch("markers.txt"), markers)
+        write_blocks(scratch("blocks.csv.gz"), pd.concat(tables))
+        write_notes(scratch("profile.json"), notes)

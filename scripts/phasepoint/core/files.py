@@ -1,5 +1,6 @@
 """Atomic outputs and versioned JSON."""
 
+import errno
 import hashlib
 import json
 import os
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from phasepoint.core.errors import InputError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _remove(path: Path) -> None:
@@ -36,6 +39,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        # A failed write names no file, and the user knows nothing of the scratch one.
+        if error.errno in _NO_ROOM and error.filename in (None, str(scratch)):
+            error.filename = str(path)
+        raise
     finally:
         _remove(scratch)
 
@@ -56,7 +64,8 @@ def atomic_directory(path: Path, receipt: str | None = None) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        # A path or argument may be any bytes. In JSON these escapes read back as the same bytes.
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
