@@ -4,10 +4,12 @@ BIN := .venv/bin
 # snakefmt looks for shfmt on the PATH.
 lint: export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: report gromacs-cases test lint
+.PHONY: report install gromacs-cases test lint
 
 report: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) results/gromacs/report.html
+
+install: .venv/installed
 
 gromacs-cases: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) results/gromacs-cases.html

@@ -5,7 +5,7 @@ from snakemake.utils import min_version
 
 from phasepoint.core.shipped import ROOT
 from phasepoint.pipeline.guards import claim_folder, require_gpu
-from phasepoint.pipeline.slurm import cancel_leftover_jobs
+from phasepoint.pipeline.slurm import cancel_leftover_jobs, spare_hopeless_retries
 
 min_version("9.27")
 
@@ -53,3 +53,4 @@ onstart:
         claim_folder(Path("results"))
         if workflow.executor_plugin.name == "slurm":
             cancel_leftover_jobs(Path.cwd())
+            spare_hopeless_retries()

@@ -5,14 +5,17 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from phasepoint.core.config import DEFAULTS, SCHEMA, check_config
 from phasepoint.core.errors import InputError
 from phasepoint.core.shipped import ENVIRONMENTS, NATIVE, PACKAGE, ROOT
 from phasepoint.core.survey import read_survey
 from phasepoint.core.toolchain import read_tool
 from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.guards import require_encodable
+from phasepoint.pipeline.names import RESERVED_NAMES
 from phasepoint.pipeline.plan import Plan, declared_markers
-from phasepoint.pipeline.settings import check_config, with_defaults
-from phasepoint.pipeline.workloads import RESERVED_NAMES, Workloads
+from phasepoint.pipeline.settings import with_defaults
+from phasepoint.pipeline.workloads import Workloads
 
 PYTHON = sys.executable
 # To log a module's command, Snakemake looks its names up in the outermost workflow.
@@ -31,10 +34,11 @@ def plain_errors():
 
 
 # Snakemake skips our `configfile` when another workflow gives this module a config.
-config = with_defaults(config, ROOT / "config.yaml")
+config = with_defaults(config, DEFAULTS)
 
 with plain_errors():
-    check_config(config, ROOT / "workflow/schemas/config.schema.yaml")
+    check_config(config, SCHEMA)
+    require_encodable(config["workloads"])
     WORKLOADS = Workloads(config)
 
 TOOLS_DIR = config["tools_dir"]

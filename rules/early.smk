@@ -12,7 +12,7 @@ def early_flags(wildcards, input):
 use rule time as time_early with:
     input:
         workload=rules.declare.output.workload,
-        backends=from_plan(lambda plan, _: built(plan.timing_backends())),
+        backends=from_plan(timers),
         steady=machine_program("steady"),
         regions="results/{workload}/regions.csv",
     output:

@@ -5,11 +5,16 @@ def scoring_files(plan, wildcards):
     return timing_files(wildcards, plan.scoring_runs)
 
 
+def required_scoring_files(plan, wildcards):
+    plan.require_times()
+    return scoring_files(plan, wildcards)
+
+
 rule extrapolate:
     """Estimate the whole run's time from the regions' own."""
     input:
         regions=rules.select.output.regions,
-        times=from_plan(scoring_files),
+        times=from_plan(required_scoring_files),
     output:
         estimate="results/{workload}/{fitted}estimate.json",
     log:
@@ -35,7 +40,7 @@ rule score:
         alternatives=rules.compare.output.alternatives,
         markers=rules.aggregate.output.markers,
         window=rules.window.output.window,
-        times=from_plan(scoring_files),
+        times=from_plan(required_scoring_files),
     output:
         score="results/{workload}/{fitted}score.json",
     log:

@@ -32,7 +32,7 @@ def command_to_repeat(wildcards):
     # `phasepoint run` passes its own settings in a hidden file, and remembers them.
     configs = [path for path in workflow.overwrite_configfiles or [] if path.name[0] != "."]
     flags = repeated("--configfile", map(os.path.relpath, configs))
-    return shlex.join(["phasepoint", "run", wildcards.workload, *flags])
+    return shlex.join(["phasepoint", "run", WORKLOADS[wildcards.workload].name, *flags])
 
 
 rule report_workload:
@@ -61,13 +61,14 @@ rule report_workload:
         "results/{workload}/logs/report.log",
     params:
         machine=lambda wildcards: repeated("--machine", machine_summary(wildcards)),
+        name=from_settings(lambda settings: settings.name),
         description=from_settings(lambda settings: settings.description),
         repeat=command_to_repeat,
         code=stage_digest("report"),
     shell:
         r"""
         {PYTHON:q} -m phasepoint report {params.machine:q} \
-            --name={wildcards.workload:q} \
+            --name={params.name:q} \
             --description={params.description:q} \
             --repeat={params.repeat:q} \
             --vectors {input.vectors:q} \

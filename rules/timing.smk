@@ -1,11 +1,16 @@
 # In: a workload, and its profile's markers. Out: timing/RUN.csv, with a row for each slice.
 
 
+def timers(plan, wildcards):
+    plan.require_times()
+    return built(plan.timing_backends())
+
+
 rule time:
     """Run natively and stamp every slice. It claims every core, so nothing runs beside it."""
     input:
         workload=rules.declare.output.workload,
-        backends=from_plan(lambda plan, _: built(plan.timing_backends())),
+        backends=from_plan(timers),
         steady=machine_program("steady"),
     output:
         traces=directory("results/{workload}/timing/{run}"),

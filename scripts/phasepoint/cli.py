@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -13,7 +14,8 @@ from phasepoint.core.errors import InputError
 def build_parser(wanted: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="phasepoint",
-        description="Find the few regions of a CPU-GPU program that stand for the whole run.",
+        description="Find the few regions of a CPU-GPU program that stand for the whole run. "
+        "Start with `phasepoint run NAME -- COMMAND`, which calls the other steps as needed.",
     )
     parser.add_argument("--version", action="version", version=f"phasepoint {__version__}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -26,15 +28,32 @@ def build_parser(wanted: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _restart_in_utf8() -> None:
+    """An ASCII locale cannot name every path. PYTHONUTF8 would also reach the measured program."""
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        _restart_in_utf8()
     words = list(sys.argv[1:] if argv is None else argv)
     wanted = words[0] if words else None
+    command = find_commands().get(wanted or "")
+    wraps = command is not None and command.wraps
     given = argparse.Namespace()
     # argparse can't take options between one positional and a list of them.
-    if "--" in words and (command := find_commands().get(words[0])) and command.wraps:
+    if wraps and "--" in words:
         split = words.index("--")
         words, given.command = words[:split], words[split + 1 :]
-    args = build_parser(wanted).parse_args(words, given)
+    parser = build_parser(wanted)
+    if not words:
+        parser.print_help(sys.stderr)
+        return 2
+    args, unknown = parser.parse_known_args(words, given)
+    if unknown:
+        advice = ". Put -- before the program's command." if wraps and "command" not in args else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{advice}")
     try:
         return int(args.run_command(args) or 0)
     except InputError as error:

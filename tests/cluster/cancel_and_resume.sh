@@ -42,6 +42,7 @@ cancel_half_way() {
 
 echo "== Prepare on the login node"
 "${run[@]}" --target prepare
+phasepoint run broken "$@" --target prepare -- false
 
 echo "== A killed run leaves its job in the queue, and the next run cancels it"
 scontrol update PartitionName=main State=DOWN
@@ -67,6 +68,10 @@ echo "== With retries, a cancelled job is submitted again"
 pipeline=$!
 cancel_half_way time GROMACS
 wait "$pipeline"
+
+echo "== A program that fails by itself is not"
+if phasepoint run broken "$@" "${on_slurm[@]}" -- false; then fail "a failed run exited 0"; fi
+[[ $(jobs_of survey %T) == FAILED ]] || fail "a hopeless job was tried again"
 
 squeue --states=all --sort=i --format="%.3i %.9T %.5M %.8l %.4C %.7m %.13h %k"
 [[ -s $results/report.html ]] || fail "there is no report"

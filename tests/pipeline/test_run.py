@@ -1,6 +1,8 @@
 """`phasepoint run` and the config, as a new user meets them."""
 
+import html
 import json
+import os
 import sys
 
 import pytest
@@ -11,13 +13,15 @@ from phasepoint.pipeline.settings import check_config
 from phasepoint.pipeline.workloads import Workloads
 
 QUICK = ["--runs", 1, "--pilots", 0, "--regions", 5]
+ASCII_LOCALE = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 @pytest.fixture
 def run(phasepoint, tools_config, tmp_path):
-    def run_(name, *words, status=0):
-        flags = ["--configfile", tools_config]
-        return phasepoint("run", name, *flags, *words, cwd=tmp_path, status=status)
+    def run_(name, *words, **options):
+        return phasepoint(
+            "run", name, "--configfile", tools_config, *words, cwd=tmp_path, **options
+        )
 
     return run_
 
@@ -27,15 +31,21 @@ def summary_of(folder, name):
 
 
 def test_marks_are_found_and_names_and_arguments_stay_text(run, compile_program, tmp_path):
-    name = "a; b <Script> é"
-    marks = ["begin", *["=1+1", "$(touch oops) {x}", ""] * 12, "end"]
-    done = run(name, *QUICK, "--", compile_program("counted.c"), "marks", *marks)
-    assert done.stdout == f"results/{name}/report.html\n"
-    assert summary_of(tmp_path, name)["window"] == [1, len(marks) - 1]
-    assert "<script" not in (tmp_path / done.stdout.strip()).read_text().lower()
+    name, folder = "=1+1 a; b <script> <B> é", "=1+1 a; b (script) <B> é"
+    marks = ["begin", *["=1+1", "$(touch oops) {x}", "", "<script>"] * 12, "end", "größe.dat"]
+    (tmp_path / "größe.dat").write_text("small")
+    done = run(name, *QUICK, "--", compile_program("counted.c"), "marks", *marks, env=ASCII_LOCALE)
+    assert done.stdout == f"results/{folder}/report.html\n"
+    summary = summary_of(tmp_path, folder)
+    assert (summary["workload"], summary["window"]) == (name, [1, len(marks) - 2])
+    page = (tmp_path / done.stdout.strip()).read_text()
+    assert html.escape(name) in page and "<script" not in page
     assert not list(tmp_path.rglob("oops"))
-    # The command is remembered.
-    assert "[1/" not in run(name).stderr
+
+    # The command is remembered, and a file that it names is not changed unnoticed.
+    (tmp_path / "größe.dat").write_text("large")
+    said = run(name).stderr
+    assert "[1/" not in said and "--inputs 'größe.dat'" in said
 
 
 def test_a_program_with_no_markers_gets_intervals_and_the_reason(run, tmp_path):
@@ -56,7 +66,9 @@ def test_a_failing_program_gives_one_message(run):
     [
         (["mine", "--", "./absent"], "./absent"),
         (["machine", "--", "true"], "cannot be named"),
-        (["<results>", "--", "true"], "no way to quote"),
+        (["mine", "true"], "Put -- before"),
+        (["mine", "--target=export/gem5", "--", "true"], "lists the targets"),
+        (["mine", "--target=estimate.json", "--interval=9000", "--", "true"], "has no times"),
         (["gromax"], "gromacs"),
     ],
 )
@@ -97,6 +109,21 @@ def test_adjusting_a_benchmark_keeps_its_other_settings(root):
     config = yaml.safe_load((root / "config.yaml").read_text())
     config["workloads"] = {"gromacs-short": {"timing": {"runs": 9}}}
     assert Workloads(config)["gromacs-short"].timing == {"pilots": 1, "runs": 9, "baselines": 1}
+
+
+def test_a_benchmark_is_adjusted_without_those_that_share_its_settings(root):
+    config = yaml.safe_load((root / "config.yaml").read_text())
+    before = Workloads(config)["gromacs-b"]
+    config["workloads"] = {"gromacs-a": {"environment": {"MINE": 1}}}
+    after = Workloads(config)
+    assert after["gromacs-a"].environment["MINE"] == 1 and after["gromacs-b"] == before
+
+
+def test_two_names_cannot_share_a_folder(root):
+    config = yaml.safe_load((root / "config.yaml").read_text())
+    config["workloads"] = {name: {"command": "true"} for name in ("<results>", "(results)")}
+    with pytest.raises(InputError, match="share one folder"):
+        Workloads(config)
 
 
 def test_a_choice_may_be_in_any_letter_case(root):

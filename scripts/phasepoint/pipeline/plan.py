@@ -7,6 +7,7 @@ from pathlib import Path
 
 from phasepoint.core.errors import InputError
 from phasepoint.core.gpus import visible_gpus
+from phasepoint.core.workload import MPI_LAUNCHERS
 from phasepoint.pipeline.workloads import WorkloadSettings
 
 DEFAULT_INTERVAL = 10_000_000
@@ -19,7 +20,6 @@ _TIMERS = {
     "user": [],
     "none": [],
 }
-_MPI_LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "srun")
 
 
 def declared_markers(settings: WorkloadSettings) -> str | None:
@@ -88,6 +88,14 @@ class Plan:
     def _runs(self, kind: str, count: int) -> list[str]:
         return [f"{kind}{number + 1}" for number in range(count if self.metrics else 0)]
 
+    def require_times(self) -> None:
+        if not self.metrics:
+            raise InputError(
+                f"{self.settings.name} is cut at instruction counts, which a native run cannot "
+                "find, so it has no times. Export its regions, and give the simulator's results "
+                "to `phasepoint extrapolate`."
+            )
+
     def timing_backends(self) -> list[str]:
         nvtx = ["nvtx"] if "nvtx" in _window(self.settings) else []
         return ["markers", *_TIMERS[self.markers], *nvtx]
@@ -121,7 +129,7 @@ class Plan:
         settings = self.settings
         with_baseline = run in self._runs("run", settings.timing["baselines"])
         # `threads` is for each rank, and the launcher binds the ranks itself.
-        pinned = settings.threads and Path(settings.words()[0]).stem not in _MPI_LAUNCHERS
+        pinned = settings.threads and Path(settings.words()[0]).stem not in MPI_LAUNCHERS
         return [
             *shared_flags(settings),
             *([f"--threads={settings.threads}"] if pinned else []),

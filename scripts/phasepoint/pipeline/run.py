@@ -1,44 +1,30 @@
 """`phasepoint run`: a command becomes a config, and the pipeline builds its report."""
 
 import argparse
-import re
+import os
+import shlex
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.files import write_text
-from phasepoint.core.options import key_and_value
+from phasepoint.core.config import local_configs, read_config
+from phasepoint.core.errors import InputError, warn
+from phasepoint.core.workload import read_workload
+from phasepoint.pipeline.guards import lock
+from phasepoint.pipeline.names import check_name, folder_name
+from phasepoint.pipeline.options import add_workload_options, given_settings
 from phasepoint.pipeline.slurm import slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
-from phasepoint.pipeline.workloads import check_name
 
 _TARGETS = {
     "report": "report.html",
     "regions": "regions.csv",
     "counters": "ncu-cold/estimates.csv",
     "early-estimate": "early/estimate.json",
-}
-# The options that are settings of the workload, under the same names.
-_SETTINGS: dict[str, dict[str, Any]] = {
-    "inputs": {"nargs": "+", "action": "extend", "help": "files whose change makes results stale"},
-    "launcher": {"help": "starts the command, such as 'mpirun -np 2'"},
-    "threads": {"type": int, "help": "default: OMP_NUM_THREADS, or every core"},
-    "markers": {
-        "help": "cuda, opencl, sycl, openmp, mpi, user or none (default: found by a first run)"
-    },
-    "interval": {"type": int, "help": "cut every N instructions, as gem5 needs, not at markers"},
-    "timeout": {"type": float, "help": "stop a run that passes no marker for so many seconds"},
-    "select.regions": {"type": int, "help": "at most this many (default: 50)"},
-    "select.seed": {"type": int},
-    "select.target_error": {"type": float, "help": "choose the cheapest regions that meet it (%%)"},
-    "timing.pilots": {"type": int, "help": "timing runs that selection sees (default: 2)"},
-    "timing.runs": {"type": int, "help": "timing runs that score it (default: 5)"},
-    "window.begin": {"metavar": "MARKER[#CALL]", "help": "the region of interest starts after it"},
-    "window.end": {"metavar": "MARKER[#CALL]", "help": "and ends with this one"},
-    "window.nvtx": {"metavar": "RANGE", "help": "or it is this NVTX range"},
 }
 
 
@@ -57,7 +43,8 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         default="report",
-        help=f"{', '.join(_TARGETS)}, a file of results/NAME/, or prepare, which only installs "
+        help=f"{', '.join(_TARGETS)}, export/FORMAT (simpoint for gem5, accel-sim, ncu, "
+        "pinpoints, sniper or xpupoint), a file of results/NAME/, or prepare, which only installs "
         "and builds (default: %(default)s)",
     )
     parser.add_argument("--slurm", action="store_true", help="submit the steps to a Slurm cluster")
@@ -68,43 +55,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         metavar="=FLAG",
         help="pass a flag on, as in --snakemake=--keep-going",
     )
-    workload = parser.add_argument_group("the workload (docs/configuration.md)")
-    workload.add_argument("--env", type=key_and_value, action="append", metavar="KEY=VALUE")
-    workload.add_argument("--gpu-only", action="store_true", help="run the host without Valgrind")
-    for key, details in _SETTINGS.items():
-        name = key.rpartition(".")[2]
-        flag = "--" + name.replace("_", "-")
-        workload.add_argument(flag, dest=key, **{"metavar": name.upper(), **details})
-
-
-def _given_settings(args: argparse.Namespace) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for key in _SETTINGS:
-        if (value := getattr(args, key)) is not None:
-            group, _, name = key.rpartition(".")
-            (settings.setdefault(group, {}) if group else settings)[name] = value
-    if args.env:
-        settings["environment"] = dict(args.env)
-    if args.gpu_only:
-        settings["cpu_profiler"] = "none"
-    return settings
-
-
-def _load(path: Path) -> dict[str, Any]:
-    try:
-        config = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: is not valid YAML. {error}") from error
-    if not isinstance(config, dict):
-        raise InputError(f"{path}: must hold settings, as `key: value` lines.")
-    return config
-
-
-def _local_config() -> list[Path]:
-    """./config.yaml, unless it is some other program's."""
-    path = Path("config.yaml")
-    ours = rb"^(\xef\xbb\xbf)?(workloads|tools|tools_dir):"
-    return [path] if path.is_file() and re.search(ours, path.read_bytes(), re.MULTILINE) else []
+    add_workload_options(parser)
 
 
 def _check_files(command: list[str], inputs: list[str]) -> None:
@@ -117,43 +68,84 @@ def _check_files(command: list[str], inputs: list[str]) -> None:
             raise InputError(f"{file}: this input does not exist.")
 
 
-def run(args: argparse.Namespace) -> int:
-    check_name(args.name)
-    folder = Path("results") / args.name
-    saved = folder / "config.yaml"
-    configs = args.configfile or _local_config()
-    settings = _given_settings(args)
+def _settings(args: argparse.Namespace, saved: Path) -> dict[str, Any]:
+    settings = given_settings(args)
     if "command" in args:
         _check_files(args.command, settings.get("inputs", []))
-        settings["command"] = args.command
-    else:
-        earlier = _load(saved)["workloads"][args.name] if saved.is_file() else {}
-        # Only a command given here earlier is remembered; a config file speaks for itself.
-        if "command" in earlier:
-            for key, value in settings.items():
-                earlier[key] = earlier.get(key, {}) | value if isinstance(value, dict) else value
-            settings = earlier
+        return settings | {"command": args.command}
+    earlier: dict[str, Any] = (
+        read_config(saved).get("workloads", {}).get(args.name, {}) if saved.is_file() else {}
+    )
+    # Only a command given here earlier is remembered; a config file speaks for itself.
+    if "command" not in earlier:
+        return settings
+    for key, value in settings.items():
+        earlier[key] = earlier.get(key, {}) | value if isinstance(value, dict) else value
+    return earlier
+
+
+@contextmanager
+def _draft(folder: Path, config: dict[str, Any]) -> Iterator[Path]:
+    """The config of this run alone. A cluster's jobs read it again, so no other may replace it."""
+    path = folder.with_name(f".{folder.name}.yaml")
+    descriptor = lock(path, folder)
+    try:
+        path.write_text(yaml.safe_dump(config, allow_unicode=True), encoding="utf-8")
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+        os.close(descriptor)
+
+
+def _changed_arguments(folder: Path) -> list[str]:
+    """Files that the command names, and that something else has written since its last run.
+
+    They are not inputs unless the user says so, because the program may write them itself.
+    """
+    ran = [record.stat().st_mtime_ns for record in folder.rglob("run.json")]
+    if not ran or not (folder / "workload.json").exists():
+        return []
+    workload = read_workload(folder / "workload.json")
+    if not workload.directory:
+        return []
+    inputs = {Path(file).absolute() for file in workload.inputs}
+    return [
+        word
+        for word in dict.fromkeys(word.split("=", 1)[-1] for word in workload.command[1:])
+        if os.path.isfile(path := Path(workload.directory, word))  # noqa: PTH113 (any text)
+        and path not in inputs
+        and path.stat().st_mtime_ns > max(ran)
+    ]
+
+
+def run(args: argparse.Namespace) -> int:
+    check_name(args.name)
+    folder = Path("results") / folder_name(args.name)
+    saved, declared = folder / "config.yaml", folder / "workload.json"
+    configs = args.configfile or local_configs()
     for config in configs:
-        _load(config)
-    draft = folder.parent / f".{args.name}.yaml"
-    write_text(draft, yaml.safe_dump({"workloads": {args.name: settings}}, allow_unicode=True))
+        read_config(config)
+    settings = _settings(args, saved)
+    flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
     preparing = args.target == "prepare"
     target = Path("prepare") if preparing else folder / _TARGETS.get(args.target, args.target)
-    declared = folder / "workload.json"
-    before = declared.exists() and declared.stat().st_mtime_ns
-    status = 1
-    try:
-        flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
-        status = run_snakemake(target, [*configs, draft], flags)
-    finally:
-        # A refused command must not replace the one that the stored results came from.
-        if (
-            settings
-            and declared.exists()
-            and (status == 0 or declared.stat().st_mtime_ns != before)
-        ):
-            draft.replace(saved)
-        draft.unlink(missing_ok=True)
+
+    def declared_at() -> int | None:
+        return declared.stat().st_mtime_ns if declared.exists() else None
+
+    with _draft(folder, {"workloads": {args.name: settings}}) as draft:
+        before, changed, status = declared_at(), _changed_arguments(folder), 1
+        try:
+            status = run_snakemake(target, [*configs, draft], flags)
+        finally:
+            # A refused command must not replace the one that the stored results came from.
+            if settings and declared.exists() and (status == 0 or declared_at() != before):
+                draft.replace(saved)
+    if changed and declared_at() == before:
+        warn(
+            f"{' and '.join(changed)} changed after the program last ran, and the results do not "
+            f"show it. If the program reads it, add --inputs {shlex.join(changed)}."
+        )
     if status == 0 and not preparing:
         print(target)
     return status

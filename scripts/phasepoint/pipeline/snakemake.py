@@ -1,7 +1,10 @@
 """Run our Snakefile for a user who has not met Snakemake: steps, progress, one error message."""
 
 import ctypes
+import errno
+import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +20,10 @@ _PR_SET_PDEATHSIG = 1
 _STOP_S = 20
 # Snakemake shows a failed job's log between rows of equals signs.
 _MESSAGE = re.compile(r"^error: (.*?)\n?(?=^={8,}$|\Z)", re.MULTILINE | re.DOTALL)
+_MISSING_INPUTS = re.compile(
+    r"^MissingInputException.*?affected files:\n((?: +[^\n]+\n)+)", re.M | re.S
+)
+_FULL_BYTES = 1 << 20
 _FINISHED = re.compile(r"Finished jobid: \d+ \(Rule: (\w+)\)")
 _STEPS = re.compile(r"(\d+) of (\d+) steps")
 
@@ -44,8 +51,26 @@ def _relay_progress(lines: Iterable[str]) -> None:
             print(line, end="", file=sys.stderr, flush=True)
 
 
+def _explain(said: str, target: Path) -> str | None:
+    if message := _MESSAGE.search(said):
+        return message[1]
+    if "MissingRuleException" in said:
+        return f"Nothing makes {target}. `phasepoint run --help` lists the targets."
+    if missing := _MISSING_INPUTS.search(said):
+        files = ", ".join(line.strip() for line in missing[1].splitlines())
+        return f"{files}: not found. Check the workload's command, inputs and directory."
+    return None
+
+
 def run_snakemake(target: Path, configs: Sequence[Path], flags: Sequence[str]) -> int:
-    words = [sys.executable, "-m", "snakemake", str(target), f"--snakefile={SNAKEFILE}"]
+    words = [
+        sys.executable,
+        f"-Xutf8={sys.flags.utf8_mode}",
+        "-m",
+        "snakemake",
+        str(target),
+        f"--snakefile={SNAKEFILE}",
+    ]
     process = subprocess.Popen(
         [*words, *flags, "--nocolor", "--configfile", *map(str, configs)],
         stdout=subprocess.PIPE,
@@ -69,7 +94,13 @@ def run_snakemake(target: Path, configs: Sequence[Path], flags: Sequence[str]) -
         relay.join()
     if process.returncode == 0:
         return 0
-    if message := _MESSAGE.search("".join(said)):
-        raise InputError(message[1])
+    message = _explain("".join(said), target)
+    # On a full disk a step cannot even write its message to its log.
+    if not message and (
+        shutil.disk_usage(".").free < _FULL_BYTES or os.strerror(errno.ENOSPC) in "".join(said)
+    ):
+        message = f"The disk of {Path.cwd()} is full. Free some space, and run the same command."
+    if message:
+        raise InputError(message)
     sys.stderr.writelines(said)
     return 1

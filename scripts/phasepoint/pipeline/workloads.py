@@ -2,22 +2,24 @@
 
 import difflib
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
+from snakemake.utils import update_config
 
+from phasepoint.core.config import read_config
 from phasepoint.core.errors import InputError
 from phasepoint.core.shipped import ROOT
+from phasepoint.pipeline.names import RESERVED_NAMES as RESERVED_NAMES
+from phasepoint.pipeline.names import check_name, check_path, folder_name
 
 BENCHMARKS = ROOT / "benchmarks" / "workloads.yaml"
 DEFAULT_WORKLOAD = "gromacs"
-RESERVED_NAMES = ("machine", "ports", "optimize")
 # Snakemake sets all of these to the job's thread count, which would change the program.
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -99,7 +101,7 @@ class WorkloadSettings:
             path.absolute(): path for path in map(self._located, [program, *scripts, *self.inputs])
         }
         return sorted(
-            str(file)
+            check_path(str(file))
             for path in located.values()
             for file in ([f for f in path.rglob("*") if f.is_file()] if path.is_dir() else [path])
         )
@@ -122,19 +124,6 @@ class WorkloadSettings:
         return Path(self.directory).expanduser() / path
 
 
-def check_name(name: str) -> None:
-    if name in RESERVED_NAMES or name[:1] in "_.-" or set(name) & set("/{}\n"):
-        raise InputError(
-            f"A workload cannot be named {name!r}. Its name is a folder of results/: it must not "
-            f"be {', '.join(RESERVED_NAMES)}, start with _ . or -, or hold / {{ or }}."
-        )
-    if variable := re.search(r"<[a-z][a-z0-9_]*>", name):
-        raise InputError(
-            f"A workload cannot be named {name!r}: Snakemake takes {variable[0]} in a path for a "
-            "variable, and has no way to quote it."
-        )
-
-
 def _unknown(name: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(name, known, n=1)
     advice = (
@@ -143,29 +132,24 @@ def _unknown(name: str, known: Iterable[str]) -> InputError:
     return InputError(f"There is no workload named {name} with a command. {advice}")
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings such as `timing` keep the keys that `changes` does not name."""
-    return dict(base) | {
-        key: base[key] | value if isinstance(base.get(key), dict) else value
-        for key, value in changes.items()
-    }
-
-
 class Workloads:
-    """The user's workloads, and behind them our benchmarks."""
+    """The user's workloads, and behind them our benchmarks, by their folders' names."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         own = {str(name): entry for name, entry in config["workloads"].items()}
-        entries = yaml.safe_load(BENCHMARKS.read_bytes())["workloads"]
+        entries = read_config(BENCHMARKS)["workloads"]
         for name, entry in own.items():
             check_name(name)
             if "command" not in entry and name not in entries:
                 raise _unknown(name, [*entries, *(other for other in own if other != name)])
-            # Without a command, an entry adjusts the benchmark of that name.
-            entries[name] = entry if "command" in entry else _merged(entries[name], entry)
-        self.wanted = list(own) or [DEFAULT_WORKLOAD]
+            if (folder := folder_name(name)) != name and folder in own:
+                raise InputError(f"{name} and {folder} would share one folder. Rename one of them.")
+            # Without a command, an entry adjusts the benchmark of that name. Those share mappings.
+            entries[name] = {} if "command" in entry else deepcopy(entries[name])
+            update_config(entries[name], entry)
+        self.wanted = [folder_name(name) for name in own] or [DEFAULT_WORKLOAD]
         self._settings = {
-            name: WorkloadSettings(
+            folder_name(name): WorkloadSettings(
                 name, **entry | {k: config[k] | entry.get(k, {}) for k in ("select", "timing")}
             )
             for name, entry in entries.items()

@@ -1,0 +1,49 @@
+"""The options of `phasepoint run` that are settings of its workload."""
+
+import argparse
+from typing import Any
+
+from phasepoint.core.options import key_and_value
+
+# Each option is named as the last part of its key.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "inputs": {"nargs": "+", "action": "extend", "help": "files whose change makes results stale"},
+    "launcher": {"help": "starts the command, such as 'mpirun -np 2'"},
+    "threads": {"type": int, "help": "default: OMP_NUM_THREADS, or every core"},
+    "markers": {
+        "help": "cuda, opencl, sycl, openmp, mpi, user or none (default: found by a first run)"
+    },
+    "interval": {"type": int, "help": "cut every N instructions, as gem5 needs, not at markers"},
+    "timeout": {"type": float, "help": "stop a run that passes no marker for so many seconds"},
+    "select.regions": {"type": int, "help": "at most this many (default: 50)"},
+    "select.seed": {"type": int},
+    "select.target_error": {"type": float, "help": "choose the cheapest regions that meet it (%%)"},
+    "timing.pilots": {"type": int, "help": "timing runs that selection sees (default: 2)"},
+    "timing.runs": {"type": int, "help": "timing runs that score it (default: 5)"},
+    "window.begin": {"metavar": "MARKER[#CALL]", "help": "the region of interest starts after it"},
+    "window.end": {"metavar": "MARKER[#CALL]", "help": "and ends with this one"},
+    "window.nvtx": {"metavar": "RANGE", "help": "or it is this NVTX range"},
+}
+
+
+def add_workload_options(parser: argparse.ArgumentParser) -> None:
+    workload = parser.add_argument_group("the workload (docs/configuration.md)")
+    workload.add_argument("--env", type=key_and_value, action="append", metavar="KEY=VALUE")
+    workload.add_argument("--gpu-only", action="store_true", help="run the host without Valgrind")
+    for key, details in _SETTINGS.items():
+        name = key.rpartition(".")[2]
+        flag = "--" + name.replace("_", "-")
+        workload.add_argument(flag, dest=key, **{"metavar": name.upper(), **details})
+
+
+def given_settings(args: argparse.Namespace) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key in _SETTINGS:
+        if (value := getattr(args, key)) is not None:
+            group, _, name = key.rpartition(".")
+            (settings.setdefault(group, {}) if group else settings)[name] = value
+    if args.env:
+        settings["environment"] = dict(args.env)
+    if args.gpu_only:
+        settings["cpu_profiler"] = "none"
+    return settings
