@@ -1,6 +1,6 @@
 """How much of the gap between cold and warm caches each length of warm-up closes.
 
-Run it in the pipeline's folder, after building results/NAME/gpu_ns/regions.csv and the ncu back end.
+Run it in the pipeline's folder, with results/NAME/gpu_ns/regions.csv and the ncu back end.
 """
 
 import argparse

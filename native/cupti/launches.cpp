@@ -87,9 +87,13 @@ bool is_capturing(CUstream stream, const Hook &hook) {
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+uint64_t warps_in(const unsigned (&grid)[3], const unsigned (&block)[3]) {
+    return uint64_t(grid[0]) * grid[1] * grid[2] * ((block[0] * block[1] * block[2] + 31) / 32);
+}
+
 // False if the call starts no kernel now.
 bool describe(const Hook &hook, const CUpti_CallbackData &call, Launch &launch) {
-    launch = {nullptr, call.context, nullptr, call.correlationId};
+    launch = {nullptr, call.context, nullptr, call.correlationId, 1};
     CUstream stream;
     if (hook.role == GRAPH) {
         auto &arguments = *static_cast<const GraphArguments *>(call.functionParams);
@@ -99,10 +103,14 @@ bool describe(const Hook &hook, const CUpti_CallbackData &call, Launch &launch) 
         auto &arguments = *static_cast<const ExArguments *>(call.functionParams);
         if (!arguments.config) return false;
         launch.function = arguments.function;
-        stream = arguments.config->hStream;
+        auto &config = *arguments.config;
+        launch.warps = warps_in({config.gridDimX, config.gridDimY, config.gridDimZ},
+                                {config.blockDimX, config.blockDimY, config.blockDimZ});
+        stream = config.hStream;
     } else {
         auto &arguments = *static_cast<const PlainArguments *>(call.functionParams);
         launch.function = arguments.function;
+        launch.warps = warps_in(arguments.grid, arguments.block);
         stream = arguments.stream;
     }
     if (hook.role != GRAPH) launch.name = call.symbolName ? call.symbolName : "unnamed_kernel";

@@ -9,6 +9,7 @@ struct Launch {
     CUcontext context;
     CUfunction function;  // null for a graph
     uint32_t correlation;
+    uint64_t warps;  // 1 for a graph
 };
 
 class LaunchListener {

@@ -4,6 +4,11 @@
 // to code, so launches that share no code can be read together and still be told apart. A kernel's
 // first launch is read alone, which shows the functions that it runs; after that the counters are
 // read only when a launch is about to reuse a function that has unread counts.
+//
+// CUPTI's counting costs an atomic addition for each instruction that it watches. Watching only
+// the branches gives coarser vectors sooner.
+#include <cupti_version.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -14,18 +19,27 @@
 
 namespace {
 
+constexpr uint32_t CUPTI_12_9 = 28;
+
 // A cubin's checksum and a name. CUPTI's function index is the same for all functions of a cubin.
 using FunctionKey = std::pair<uint32_t, std::string>;
+using KernelKey = std::pair<CUfunction, std::string>;
 using Footprint = std::set<FunctionKey>;
 
 struct Unread {
     std::string name;
-    uint64_t slice;
+    uint64_t slice, warps;
     Footprint *footprint;
     std::vector<GpuTrace::Instruction> instructions;
 };
 
 class Profiler : public LaunchListener {
+public:
+    explicit Profiler(bool branches_only)
+        : branches_only_(branches_only),
+          counters_(branches_only ? "smsp__sass_inst_executed_op_branch" : "smsp__sass_inst_executed") {}
+
+private:
     // The lock is held over the launch, so that no other thread's read can split it.
     void before_launch(const Launch &launch) override {
         mutex_.lock();
@@ -40,9 +54,9 @@ class Profiler : public LaunchListener {
         if (succeeded) {
             bool alone = must_be_alone(launch);
             uint64_t slice = phasepoint_marker(SOURCE_CUDA, launch.name, launch.correlation);
-            Footprint &footprint = footprint_of(launch);
+            Footprint &footprint = footprints_[key_of(launch)];
             for (auto &function : footprint) owners_[function] = unread_.size();
-            unread_.push_back({launch.name, slice, &footprint, {}});
+            unread_.push_back({launch.name, slice, launch.warps, &footprint, {}});
             if (alone) read_counters();
             if (finished_) trace_.end();
         }
@@ -67,32 +81,40 @@ class Profiler : public LaunchListener {
         finished_ = true;
     }
 
-    Footprint &footprint_of(const Launch &launch) {
-        return footprints_[{launch.function, launch.name}];
-    }
+    static KernelKey key_of(const Launch &launch) { return {launch.function, launch.name}; }
 
     // A graph can be updated to run other kernels, so its footprint is not to be trusted.
     bool must_be_alone(const Launch &launch) {
-        return read_every_launch_ || finished_ || !launch.function || footprint_of(launch).empty();
+        return read_every_launch_ || finished_ || !launch.function ||
+               !footprints_.count(key_of(launch));
     }
 
     bool reuses_unread_code(const Launch &launch) {
-        for (auto &function : footprint_of(launch))
+        for (auto &function : footprints_.at(key_of(launch)))
             if (owners_.count(function)) return true;
-        return false;
+        // A kernel that has passed no branch yet has no footprint.
+        return std::any_of(unread_.begin(), unread_.end(),
+                           [&](const Unread &other) { return other.name == launch.name; });
     }
 
-    // A function outside every footprint is a callee that had not run before. It lies in its
-    // caller's cubin.
+    // A function outside every footprint is a kernel with its first branch, or else a callee that
+    // had not run before, which lies in its caller's cubin.
+    std::set<size_t> possible_owners(const FunctionKey &function) const {
+        for (size_t owner = 0; owner < unread_.size(); owner++)
+            if (unread_[owner].name == function.second) return {owner};
+        std::set<size_t> candidates;
+        for (auto &[known, owner] : owners_)
+            if (known.first == function.first) candidates.insert(owner);
+        return candidates;
+    }
+
     Unread &owner_of(const FunctionKey &function) {
         if (unread_.size() == 1) {
             unread_[0].footprint->insert(function);
             return unread_[0];
         }
         if (!owners_.count(function)) {
-            std::set<size_t> candidates;
-            for (auto &[known, owner] : owners_)
-                if (known.first == function.first) candidates.insert(owner);
+            std::set<size_t> candidates = possible_owners(function);
             if (candidates.size() != 1)
                 phasepoint_fail("cannot tell which launch ran %s. Set PHASEPOINT_READ_EVERY_LAUNCH=1 "
                                 "in the workload's environment.", function.second.c_str());
@@ -110,6 +132,13 @@ class Profiler : public LaunchListener {
             found->second = trace_.add_function(module, function.second);
         }
         return found->second;
+    }
+
+    // The launch itself counts as a branch to the kernel, which may have no other.
+    void add_entry(Unread &launch) {
+        auto [found, is_new] = entries_.try_emplace(launch.name);
+        if (is_new) found->second = trace_.add_function("launch", launch.name);
+        launch.instructions.push_back({found->second, 0, launch.warps});
     }
 
     void read_counters() {
@@ -134,6 +163,7 @@ class Profiler : public LaunchListener {
         });
         cuCtxPopCurrent(nullptr);
         for (Unread &launch : unread_) {
+            if (branches_only_) add_entry(launch);
             if (launch.instructions.empty())
                 phasepoint_fail("CUPTI counted no instructions for %s in slice %lu. CUPTI 13.0 and "
                                 "13.4 do this; use 12.9 (remove tools.cupti from the config).",
@@ -144,6 +174,7 @@ class Profiler : public LaunchListener {
         owners_.clear();
     }
 
+    const bool branches_only_;
     const bool read_every_launch_ = getenv("PHASEPOINT_READ_EVERY_LAUNCH");
     std::recursive_mutex mutex_;
     SassCounters counters_;
@@ -151,14 +182,22 @@ class Profiler : public LaunchListener {
     CUcontext context_ = nullptr;  // of the unread launches
     std::vector<Unread> unread_;
     std::map<FunctionKey, size_t> owners_;  // indexes of unread_
-    std::map<std::pair<CUfunction, std::string>, Footprint> footprints_;
+    std::map<KernelKey, Footprint> footprints_;
     std::map<FunctionKey, uint32_t> numbers_;
+    std::map<std::string, uint32_t> entries_;
     bool finished_ = false;
 };
 
 }  // namespace
 
 PHASEPOINT_EXPORT int InitializeInjection() {
-    if (phasepoint_token()) listen(new Profiler);
+    if (!phasepoint_token()) return 1;
+    bool branches_only = getenv("PHASEPOINT_BRANCHES_ONLY");
+    uint32_t version = 0;
+    CHECK(cuptiGetVersion(&version));
+    // A later release's silent zeros would pass for kernels without branches.
+    if (branches_only && version > CUPTI_12_9)
+        phasepoint_fail("gpu_counts: branches needs CUPTI 12.9. Remove tools.cupti from the config.");
+    listen(new Profiler(branches_only));
     return 1;
 }

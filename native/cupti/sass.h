@@ -14,6 +14,8 @@
 
 class SassCounters {
 public:
+    explicit SassCounters(const char *metric) : metric_(metric) {}
+
     bool is_enabled(CUcontext context) const { return contexts_.count(context); }
 
     // The context must be the current one.
@@ -72,7 +74,7 @@ private:
         CHECK(cuptiDeviceGetChipName(&chip));
         PARAMETERS(CUpti_SassMetrics_GetProperties_Params, properties);
         properties.pChipName = chip.pChipName;
-        properties.pMetricName = "smsp__sass_inst_executed";
+        properties.pMetricName = metric_;
         CHECK(cuptiSassMetricsGetProperties(&properties));
         CUpti_SassMetrics_Config metric{properties.metric.metricId,
                                         CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU};
@@ -83,6 +85,7 @@ private:
         CHECK(cuptiSassMetricsSetConfig(&config));
     }
 
+    const char *const metric_;
     std::set<CUdevice> devices_;
     std::set<CUcontext> contexts_;
     std::vector<CUpti_SassMetrics_Data> records_;

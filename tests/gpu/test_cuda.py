@@ -59,6 +59,19 @@ def test_every_form_of_launch_is_counted_and_timed(stages, program, by_hand):
     assert (times["gpu_ns"] > 0).tolist() == [True] * 8 + [False]
 
 
+def test_branches_alone_are_counted_exactly(stages, program):
+    markers, table = stages.profile([program, "forms"], CUPTI, "--option=gpu_counts=branches")
+    assert markers == FORMS
+    assert gpu_totals(table[table["module"] == "launch"]) == [1, 2, 3, 1, 1, 1, 6, 7]
+    branches = gpu_totals(table[table["module"] != "launch"])
+    assert branches == [100 * warps for warps in (1, 2, 3, 9, 9, 9, 6, 7)]
+
+
+def test_a_kernel_without_branches_still_has_a_vector(stages, program):
+    _, table = stages.profile([program, "reread"], CUPTI, "--option=gpu_counts=branches")
+    assert gpu_totals(table) == [2**18 // 32] * 4
+
+
 def test_launches_that_overlap_and_race_keep_their_own_counts(stages, program, by_hand):
     markers, table = stages.profile([program, "threads"], CUPTI)
     for kernel in ("left", "right"):

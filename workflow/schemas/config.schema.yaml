@@ -80,6 +80,7 @@ $defs:
       cpu_profiler: {enum: [valgrind, pin, command, none]}
       profiler: {$ref: "#/$defs/profiler"}
       gpu_profiler: {enum: [cupti, nvbit]}
+      gpu_counts: {enum: [instructions, branches]}
       window:
         description: Give auto, all, or a mapping with begin, end or nvtx.
         type: [string, object]

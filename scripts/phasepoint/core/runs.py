@@ -35,6 +35,8 @@ class Run:
     baseline: Duration | None = None
     """A run with nothing attached, made just before or after this one."""
     conditions: dict[str, Any] = field(default_factory=dict)
+    gpu_counts: str | None = None
+    """`branches`, if a profile counted only those."""
 
 
 def describe_hardware(uses_gpu: bool) -> dict[str, str]:

@@ -14,6 +14,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "help": "cuda, opencl, sycl, openmp, mpi, user or none (default: found by a first run)"
     },
     "interval": {"type": int, "help": "cut every N instructions, as gem5 needs, not at markers"},
+    "gpu_counts": {"help": "instructions (default), or branches: coarser CUDA vectors, sooner"},
     "timeout": {"type": float, "help": "stop a run that passes no marker for so many seconds"},
     "select.regions": {"type": int, "help": "at most this many (default: 50)"},
     "select.seed": {"type": int},

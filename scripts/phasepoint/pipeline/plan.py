@@ -117,9 +117,19 @@ class Plan:
         sources = self.timing_backends()
         return [self.settings.gpu_profiler if b == "cupti" else b for b in sources] + cpu
 
+    def _gpu_flags(self) -> list[str]:
+        if self.markers != "cuda" or self.settings.gpu_counts == "instructions":
+            return []
+        if self.settings.gpu_profiler != "cupti":
+            raise InputError(
+                f"config: workloads.{self.settings.name}: `gpu_counts: branches` needs "
+                "`gpu_profiler: cupti`. Remove one of the two settings."
+            )
+        return [f"--option=gpu_counts={self.settings.gpu_counts}"]
+
     def profile_flags(self) -> list[str]:
         if self.markers != "none":
-            return shared_flags(self.settings)
+            return [*shared_flags(self.settings), *self._gpu_flags()]
         options = {"interval": self.settings.interval or DEFAULT_INTERVAL, **self.settings.profiler}
         if isinstance(words := options.get("command"), list):
             options["command"] = shlex.join(map(str, words))

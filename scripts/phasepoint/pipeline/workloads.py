@@ -62,6 +62,7 @@ class WorkloadSettings:
     timeout: float = 1800
     reported_time: str | None = None
     description: str = ""
+    gpu_counts: str = "instructions"
 
     def variables(self) -> dict[str, str]:
         own = {key: str(value) for key, value in self.environment.items()}

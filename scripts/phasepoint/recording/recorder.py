@@ -86,6 +86,7 @@ class Recorder:
             describe_hardware(self.uses_gpu),
             interval=int(interval) if interval else None,
             last_slice=int(last_slice) if last_slice else None,
+            gpu_counts=self.options.get("gpu_counts"),
         )
 
     def record(self, traces: Path, profiling: bool, prefix: Prefix = list) -> Duration:

@@ -33,3 +33,5 @@ class Cupti(Backend):
     def wrap(self, launch: Launch) -> None:
         library = _library("profiler" if launch.profiling else "timer")
         launch.variables["CUDA_INJECTION64_PATH"] = str(self.folder / library)
+        if launch.options.get("gpu_counts") == "branches":
+            launch.variables["PHASEPOINT_BRANCHES_ONLY"] = "1"
