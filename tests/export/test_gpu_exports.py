@@ -25,6 +25,17 @@ def test_ranges_merge_and_warm_up_stops_at_the_first_launch(export, choose):
     choose([0, (4, 5), 6, 20])
     assert '"1 5-7 21"' in export("accel-sim --warmup 0").out
     assert '"1 3-7 19-21"' in export("accel-sim --warmup 2").out
+    assert '"1-21"' in export("accel-sim").out
+    choose([30])
+    assert '"15-31"' in export("accel-sim").out
+
+
+def test_a_list_traced_without_warm_up_is_still_reduced(export, choose):
+    choose([2], ABAB, metric="gpu_ns")
+    Path("kernelslist.g").write_text(TRACES[2])
+    reduced = export("accel-sim --kernelslist kernelslist.g")
+    assert reduced.out == TRACES[2]
+    assert "lacks 2 warm-up kernels" in reduced.err
 
 
 def test_a_reduced_list_keeps_every_copy(export, choose):

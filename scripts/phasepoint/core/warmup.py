@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# The shortest tried that closes the gap between cold and warm caches (docs/results.md).
+WARMUP_LAUNCHES = 16
+
 
 def with_warmup(regions: Iterable[range], launches: int) -> list[range]:
     """The stretches to simulate, in order. A warm-up that reaches another region joins it."""

@@ -9,11 +9,11 @@ from pathlib import Path
 from phasepoint.core.errors import InputError, warn
 from phasepoint.core.regions import Region
 from phasepoint.core.text import open_text
-from phasepoint.core.warmup import with_warmup
+from phasepoint.core.warmup import WARMUP_LAUNCHES, with_warmup
 from phasepoint.export.launches import find_launches
 from phasepoint.export.options import add_markers, count
 
-DEFAULT_WARMUP_LAUNCHES = 0
+DEFAULT_WARMUP_LAUNCHES = WARMUP_LAUNCHES
 _TRACE = re.compile(r"kernel-(\d+)\b")
 
 
@@ -40,7 +40,7 @@ def _ranges(ids: Sequence[int]) -> str:
     return " ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
 
 
-def _reduce(path: Path, ids: Sequence[int]) -> str:
+def _reduce(path: Path, ids: Sequence[int], measured: set[int]) -> str:
     kept = []
     wanted, seen = set(ids), set()
     with open_text(path) as file:
@@ -54,20 +54,20 @@ def _reduce(path: Path, ids: Sequence[int]) -> str:
                 seen.add(int(trace[1]))
             if not trace or int(trace[1]) in wanted:
                 kept.append(line)
-    if missing := sorted(wanted - seen):
-        raise InputError(
-            f"{path}: has no trace of kernel {_ranges(missing)}. Trace the same program and input "
-            f'with DYNAMIC_KERNEL_RANGE="{_ranges(ids)}".'
-        )
+    remedy = f'Trace the same program and input with DYNAMIC_KERNEL_RANGE="{_ranges(ids)}".'
+    if missing := sorted(measured - seen):
+        raise InputError(f"{path}: has no trace of kernel {_ranges(missing)}. {remedy}")
+    if cold := wanted - seen:
+        warn(f"{path}: lacks {len(cold)} warm-up kernels, so regions start colder. {remedy}")
     return "".join(f"{line}\n" for line in kept)
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
-    spans = with_warmup(find_launches(regions, args).values(), args.warmup)
-    ids = [launch + 1 for span in spans for launch in span]
+    spans = find_launches(regions, args).values()
+    ids = [launch + 1 for span in with_warmup(spans, args.warmup) for launch in span]
     if not args.kernelslist:
         return f'export DYNAMIC_KERNEL_RANGE="{_ranges(ids)}"\n'
-    text = _reduce(args.kernelslist, ids)
+    text = _reduce(args.kernelslist, ids, {launch + 1 for span in spans for launch in span})
     folder = args.kernelslist.parent
     if args.output and args.output.parent.resolve() != folder.resolve():
         warn(f"Accel-Sim looks for traces beside the list, so move {args.output} into {folder}.")

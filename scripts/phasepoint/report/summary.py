@@ -9,11 +9,10 @@ import numpy as np
 
 from phasepoint import __version__
 from phasepoint.core.runs import Run
+from phasepoint.core.warmup import WARMUP_LAUNCHES
 from phasepoint.report.results import Results
 
 FORMAT_VERSION = 1
-# Covers an iteration of the programs whose cold-cache gap is in docs/results.md.
-WARMUP_LAUNCHES = 16
 _PACKAGES = ("snakemake", "numpy", "scipy", "scikit-learn")
 
 
