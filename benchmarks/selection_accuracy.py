@@ -6,6 +6,7 @@
 A folder holds vectors.npz or *.bb.gz, markers.txt[.gz], run*.csv[.gz], and perhaps window.json
 and pilot*.csv. Without pilot files the first run is the pilot. The other runs score.
 A folder of the pipeline, results/NAME, will do.
+The method `single` is `pilot` with regions of one slice.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from phasepoint.extrapolation.scoring import Scorer
 from phasepoint.selection.baselines import select_random, select_simpoint
 from phasepoint.selection.profile import summarise, within
 from phasepoint.selection.sample import Sample, describe_regions
-from phasepoint.selection.stratified import MAX_REGIONS, Selector
+from phasepoint.selection.stratified import MAX_REGION_SLICES, MAX_REGIONS, Selector
 from synthetic_programs import PROGRAMS, Program
 
 SETTINGS = ("pilot-50", "vectors-50", "pilot-20", "simpoint-50", "xpupoint-20", "random-50")
@@ -58,7 +59,8 @@ class Trial:
 
     def run(self, setting: str, seeds: Sequence[int]) -> pd.DataFrame:
         method, number = setting.split("-")
-        profile = self.profile if method in ("pilot", "target") else self.profile.without_pilot()
+        piloted = method in ("pilot", "single", "target")
+        profile = self.profile if piloted else self.profile.without_pilot()
         samples: Iterable[Sample]
         if method == "simpoint":
             samples = (
@@ -77,7 +79,8 @@ class Trial:
                 plan = selector.plan_for_error(MAX_REGIONS, float(number) / 100)
             else:
                 plan = selector.plan(int(number))
-            samples = (selector.draw(plan, seed) for seed in seeds)
+            longest = 1 if method in ("target", "single") else MAX_REGION_SLICES
+            samples = (selector.choose(plan, seed, longest) for seed in seeds)
 
         truth, work = self.runs.mean(axis=0).sum(), profile.instructions
         work = work[work.any(axis=1)]
@@ -86,10 +89,11 @@ class Trial:
             regions = describe_regions(sample, profile)
             found = estimate_total(regions, region_totals(regions, self.runs), self.program.metric)
             low, high = (np.nan if bound is None else bound for bound in (found.low, found.high))
-            counted = work[:, sample.slices] @ sample.multipliers / work.sum(axis=1)
+            counted = sample.totals(work) @ sample.multipliers / work.sum(axis=1)
             rows.append(
                 {
                     "regions": len(regions),
+                    "slices": sum(region.slices for region in regions),
                     **asdict(self.scorer.score(regions)),
                     "instruction_error": 100 * np.abs(counted - 1).max(),
                     "covered": np.nan if np.isnan(low) else 100.0 * (low <= truth <= high),

@@ -114,6 +114,16 @@ def test_looppoint_from_address_markers(export, choose):
     assert ",0x400010,app,0x10,1,0x400020,app,0x20,1,1," in rows[2]
 
 
+def test_a_long_region_needs_no_markers_file(export, choose):
+    choose([(2, 4)], OPENMP, [10] * 6, end_passes=2)
+    row = export("looppoint --load-address app=0x400000").out.splitlines()[1]
+    assert ",0x400020,app,0x20,1,0x400010,app,0x10,3,2,30," in row
+    script = export("sniper").out
+    assert "start:address:app+0x20:count1" in script and "stop:address:app+0x10:count3" in script
+    choose([(1, 3)], ["ka", "kb", "kc", "ka"], [10] * 4)
+    assert ",11,40,ka,1,ka,2," in export("xpupoint").out
+
+
 def test_sniper_by_address(export, choose, run_script):
     choose([3, 5], OPENMP)
     middle, last = run_script(export("sniper").out, "run-sniper", "--", "./app")

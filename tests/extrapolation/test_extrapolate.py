@@ -108,10 +108,11 @@ def test_launches_after_a_graph_cannot_be_matched(run):
     assert "CUDA graph" in run(log, regions=regions, metric="gpu_sim_cycle", fails=True)
 
 
-def test_a_gem5_file_for_each_region_may_come_in_the_shells_order(run):
-    def dump(ticks):
-        return f"--- Begin Simulation Statistics\nsimTicks {ticks}\n--- End Simulation Statistics\n"
+def dump(ticks):
+    return f"--- Begin Simulation Statistics\nsimTicks {ticks}\n--- End Simulation Statistics\n"
 
+
+def test_a_gem5_file_for_each_region_may_come_in_the_shells_order(run):
     rows = "".join(f"{at},{at},{at},{1 / 11},{at + 1}\n" for at in range(11))
     files = [dump(999) + dump(at + 1) for at in range(11)]
     found = run(*files, regions=REGIONS.splitlines()[0] + "\n" + rows, metric="simTicks")
@@ -152,3 +153,45 @@ def test_scoring_with_the_pilot_is_a_warning(run):
     regions = "region,first_slice,last_slice,weight,multiplier,pilot\n0,3,3,1,2,50\n"
     run(WHOLE, regions=regions, command="score")
     assert "run0.csv is the pilot" in run.stderr
+
+
+# Slices 0 and 3 end at marks. The regions hold launches 0 to 2, and launch 4.
+LONG = (
+    "region,first_slice,last_slice,weight,multiplier,host_only,other_markers,launches\n"
+    "0,1,4,0.5,10,0,2,3\n1,6,6,0.5,2,0,2,1\n"
+)
+
+
+def ncu_log(*durations):
+    rows = (f'"{at}","k","{duration}"\n' for at, duration in enumerate(durations))
+    return '"ID","Kernel Name","gpu__time_duration.sum"\n"","","ns"\n' + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("files", "metric"),
+    [
+        (["slice,gpu_ns\n1,1\n2,2\n3,0\n4,3\n6,7\n"], "gpu_ns"),
+        (["region,gpu_ns\n0,6\n1,7\n"], "gpu_ns"),
+        ([dump(99) + dump(6), dump(7)], "simTicks"),
+        ([ncu_log(1, 2, 3), ncu_log(7)], "gpu_ns"),
+        ([ncu_log(1, 2, 3) + ncu_log(7)], "gpu_ns"),
+        ([ncu_log(1, 2, 3, 99, 7, 99)], "gpu_ns"),
+        ([accel_sim_log({1: 1, 2: 2, 3: 3, 5: 7})], "gpu_sim_cycle"),
+        ([accel_sim_log({1: 1, 2: 2, 3: 3}), accel_sim_log({4: 99, 5: 7})], "gpu_sim_cycle"),
+    ],
+)
+def test_a_long_region_with_a_mark_in_it_is_summed_from_any_file(run, files, metric):
+    assert run(*files, regions=LONG, metric=metric)["estimate"] == 74
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ([ncu_log(1), ncu_log(7)], "run0.csv: has 1 kernel launches, but region 0 has 3"),
+        ([ncu_log(1, 7)], "has 2 kernel launches, but the 2 regions have 4"),
+        ([ncu_log(1, -2, 3), ncu_log(7)], "gpu_ns is -2"),
+        (["slice,gpu_ns\n1,0\n2,0\n3,0\n4,0\n6,7\n"], "gpu_ns is 0"),
+    ],
+)
+def test_part_of_a_long_region_is_not_taken_for_the_whole(run, files, message):
+    assert message in run(*files, regions=LONG, metric="gpu_ns", fails=True)

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from phasepoint.cli import main
+from phasepoint.core.regions import Region, write_regions
 from phasepoint.core.runs import Duration, Run, write_run
 from phasepoint.report.names import brief, demangle
 
@@ -47,3 +49,13 @@ def test_timings_from_different_hardware_are_not_mixed_without_a_word(
         )
     phasepoint(*imported, "--timings", "2", "64", cwd=tmp_path)
     assert "different hardware (X, 2 cores / X, 64 cores)" in (tmp_path / "report.html").read_text()
+
+
+def test_a_long_region_shows_its_slices_and_every_phase_in_it(imported, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_regions(tmp_path / "regions.csv", [Region(0, 4, 7, 1, 10)])
+    (tmp_path / "phases.csv").write_text("slice,region\n" + "".join(f"{n},0\n" for n in range(40)))
+    assert main([*imported, "--phases", "phases.csv"]) == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "4–7" in page and "hold 4 slices in all" in page
+    assert "&nbsp;A" in page and "&nbsp;B" in page

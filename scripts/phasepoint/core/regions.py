@@ -9,6 +9,7 @@ from typing import Any
 
 from phasepoint.core.errors import InputError, warn
 from phasepoint.core.files import atomic_path, check_version
+from phasepoint.core.markers import EXIT
 from phasepoint.core.metrics import LARGEST
 from phasepoint.core.tables import from_cell, read_table, to_cell
 
@@ -55,10 +56,30 @@ class Region:
     """The region most like it, if one is close. Their difference shows the real noise."""
     mismatch: float | None = None
     """How far the selection's mix of work is from the run's; the same in every row."""
+    launches: int | None = None
+    """How many of the region's own slices are one kernel launch."""
+    end_passes: int | None = None
+    """How many of them end at `end_marker`."""
 
     @property
     def rows(self) -> slice:
         return slice(self.first_slice, self.last_slice + 1)
+
+    @property
+    def slices(self) -> int:
+        return self.last_slice - self.first_slice + 1
+
+    @property
+    def launch_numbers(self) -> range:
+        """Its launches as GPU tools number them, from 0. Wrong after a graph launch."""
+        if self.host_only:
+            return range(0)
+        others = self.other_markers or 0
+        end = self.last_slice + 1 - others - (self.end_marker == EXIT)
+        # Without `launches`, any other markers are taken to come before the region.
+        return range(
+            self.first_slice - others if self.launches is None else end - self.launches, end
+        )
 
 
 def _amount(cell: str) -> float:

@@ -56,7 +56,7 @@ def fixed_interval(regions: Sequence[Region], args: argparse.Namespace) -> int |
                 f"{args.regions}: its slices differ in length, but `{args.format}` needs intervals "
                 f"of one length. {PROFILE_IN_INTERVALS}"
             )
-        excess = region.instructions / interval - (region.last_slice - region.first_slice + 1)
+        excess = region.instructions / interval - region.slices
         drift = region.first_instruction / interval - region.first_slice
         # A short last interval is in the right place, so only its start is checked.
         too_short = excess < -_LENGTH_TOLERANCE and region is not regions[-1]
@@ -77,8 +77,7 @@ def spans(regions: Sequence[Region], args: argparse.Namespace) -> list[Span]:
         if region.first_instruction is not None and region.instructions:
             found.append(Span(region.first_instruction, region.instructions))
         elif interval:
-            slices = region.last_slice - region.first_slice + 1
-            found.append(Span(region.first_slice * interval, slices * interval))
+            found.append(Span(region.first_slice * interval, region.slices * interval))
         else:
             raise InputError(
                 f"{args.regions}: has no instruction counts for region {region.region}. Make it "

@@ -58,7 +58,7 @@ def _pc(point: Point, args: argparse.Namespace) -> int:
     return point.pc
 
 
-def _stretch(boundaries: Boundaries, first: int, end: int, length: int | None) -> str:
+def _stretch(boundaries: Boundaries, first: int, end: int, region: Region | None = None) -> str:
     fields = []
     for point in (boundaries.at(first) or _NOWHERE, boundaries.at(end) or _NOWHERE):
         if re.search(r"[\s,|]", point.image):
@@ -68,8 +68,10 @@ def _stretch(boundaries: Boundaries, first: int, end: int, length: int | None) -
             )
         pc = _pc(point, boundaries.args)
         fields.append(f"{pc:#x},{point.image},{point.offset:#x},{point.count}")
-    length = length or boundaries.instructions(first, end) or 0
-    return f"{','.join(fields)},{boundaries.passes(first, end)},{length}"
+    length = (region and region.instructions) or boundaries.instructions(first, end) or 0
+    # `end_passes` counts the run's own markers, which a Pin profile's replace.
+    passes = region and not boundaries.vectors and boundaries.at(end) and region.end_passes
+    return f"{','.join(fields)},{passes or boundaries.passes(first, end)},{length}"
 
 
 def _csv(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str:
@@ -77,7 +79,7 @@ def _csv(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str:
     last_id = max(region.region for region in regions) + 1
     for region in regions:
         first, number = region.first_slice, region.region + 1
-        stretch = _stretch(boundaries, first, region.last_slice + 1, region.instructions)
+        stretch = _stretch(boundaries, first, region.last_slice + 1, region)
         rows.append(
             f"cluster {region.region} from slice {first},global,{number},{stretch},"
             f"{region.weight:.5f},{region.multiplier:.3f},simulation\n"
@@ -85,7 +87,7 @@ def _csv(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str:
         if (start := _warmup_start(boundaries, first, warmup)) < first:
             warmups.append(
                 f"Warmup for regionid {number},global,{last_id + number},"
-                f"{_stretch(boundaries, start, first, None)},0.00000,0.000,warmup:{number}\n"
+                f"{_stretch(boundaries, start, first)},0.00000,0.000,warmup:{number}\n"
             )
     return "".join([_HEADER, *rows, *warmups])
 

@@ -64,7 +64,7 @@ def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     instructions.refuse_marker_slices(regions, args)
     interval = instructions.fixed_interval(regions, args)
     for region in regions:
-        if region.last_slice > region.first_slice:
+        if region.slices > 1:
             raise InputError(
                 f"{args.regions}: region {region.region} has several slices, but a simulation "
                 "point is one interval. Use `phasepoint export pinpoints` or `sniper`."

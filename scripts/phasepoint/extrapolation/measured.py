@@ -35,10 +35,10 @@ class _Run:
     ) -> NDArray[np.float64]:
         column = pd.concat([part[metric] for _, part in self.parts])
         values = np.array(column.reindex(numbers), dtype=np.float64)
-        check_values(values, metric, host_only, lambda at: self._place(numbers[at]))
+        check_values(values, metric, host_only, lambda at: self.place(numbers[at]))
         return values
 
-    def _place(self, number: int) -> str:
+    def place(self, number: int) -> str:
         paths = [path for path, part in self.parts if number in part.index]
         paths = paths or [path for path, _ in self.parts]
         more = f" and {len(paths) - 1} more files" if len(paths) > 1 else ""
@@ -47,6 +47,17 @@ class _Run:
 
 def _numbered(table: pd.DataFrame, key: str, numbers: Sequence[int]) -> pd.DataFrame:
     return table.set_axis(pd.Index(numbers, name=key))
+
+
+def _summed(table: pd.DataFrame, regions: Sequence[Region]) -> pd.DataFrame:
+    """From a row for each launch of these regions to a row for each region."""
+    starts = np.cumsum([0, *(region.slices for region in regions[:-1])])
+    # A negative or missing value must not hide in a sum.
+    least = np.minimum.reduceat(table.to_numpy(), starts)
+    sums = np.where(least >= 0, np.add.reduceat(table.to_numpy(), starts), least)
+    return _numbered(
+        pd.DataFrame(sums, columns=table.columns), "region", [r.region for r in regions]
+    )
 
 
 def _number_rows(path: Path, table: pd.DataFrame, regions: Sequence[Region]) -> pd.DataFrame:
@@ -60,10 +71,19 @@ def _number_rows(path: Path, table: pd.DataFrame, regions: Sequence[Region]) -> 
         )
     if table.index.name is not None:
         return table
-    if len(table) == len(regions):
+    lengths, kernels = [region.slices for region in regions], table.attrs.get("kernels_only")
+    if kernels and len(table) == sum(lengths):
+        return _summed(table, regions)
+    if len(table) == len(regions) and not kernels:
         return _numbered(table, "region", numbers)
     if len(table) > max(region.last_slice for region in regions):
         return _numbered(table, "slice", range(len(table)))
+    if kernels and sum(lengths) > len(regions):
+        raise InputError(
+            f"{path}: has {len(table)} kernel launches, but the {len(regions)} regions have "
+            f"{sum(lengths)}. Give all of them in the regions file's order, every launch of the "
+            "run, or one file for each region."
+        )
     raise InputError(
         f"{path}: has {len(table)} measurements and no `slice` or `region` column, but there "
         f"are {len(regions)} regions. Give one for each region in the regions file's order, "
@@ -71,9 +91,25 @@ def _number_rows(path: Path, table: pd.DataFrame, regions: Sequence[Region]) -> 
     )
 
 
-def _is_one_region(table: pd.DataFrame) -> bool:
-    """gem5 dumps its statistics once after the warm-up, if any, and once after the region."""
-    return table.index.name is None and len(table) <= (2 if table.attrs.get("dumps") else 1)
+def _is_one_region(table: pd.DataFrame, regions: Sequence[Region]) -> bool:
+    if table.index.name is not None:
+        return False
+    if table.attrs.get("kernels_only"):
+        return len(table) <= max(region.slices for region in regions)
+    # gem5 dumps its statistics once after the warm-up, if any, and once after the region.
+    return len(table) <= (2 if table.attrs.get("dumps") else 1)
+
+
+def _one_region(path: Path, table: pd.DataFrame, region: Region) -> pd.DataFrame:
+    if not table.attrs.get("kernels_only"):
+        return _numbered(table.tail(1), "region", [region.region])
+    if len(table) != region.slices:
+        raise InputError(
+            f"{path}: has {len(table)} kernel launches, but region {region.region} has "
+            f"{region.slices}. Check that the files are of "
+            "this selection, and in its order."
+        )
+    return _summed(table, [region])
 
 
 def _refuse_graphs(path: Path, regions: Sequence[Region]) -> None:
@@ -86,26 +122,19 @@ def _refuse_graphs(path: Path, regions: Sequence[Region]) -> None:
 
 def _as_launches(region: Region) -> Region:
     """The region with its slices numbered as GPU tools number launches, from 0."""
-    others, exits = region.other_markers or 0, region.end_marker == EXIT
-    return replace(
-        region,
-        first_slice=region.first_slice - others,
-        last_slice=region.last_slice - others - exits,
-    )
+    launches = region.launch_numbers
+    return replace(region, first_slice=launches.start, last_slice=launches.stop - 1)
 
 
 def _gather_runs(
     paths: Sequence[Path], tables: Sequence[pd.DataFrame], regions: Sequence[Region]
 ) -> list[_Run]:
-    if len(paths) == len(regions) and all(map(_is_one_region, tables)):
+    if len(paths) == len(regions) and all(_is_one_region(table, regions) for table in tables):
         if list(paths) == sorted(paths, key=str):
             # A shell lists m5out10 before m5out2.
             order = sorted(range(len(paths)), key=lambda at: natural_key(str(paths[at])))
             paths, tables = [paths[at] for at in order], [tables[at] for at in order]
-        tables = [
-            _numbered(table.tail(1), "region", [region.region])
-            for table, region in zip(tables, regions, strict=True)
-        ]
+        tables = list(map(_one_region, paths, tables, regions))
     runs: list[_Run] = []
     for path, found in zip(paths, tables, strict=True):
         table = _number_rows(path, found, regions)
@@ -128,8 +157,12 @@ def _region_values(run: _Run, metric: str, regions: Sequence[Region]) -> NDArray
     owners = np.repeat(np.arange(len(regions)), [len(span) for span in spans])
     numbers = np.concatenate(spans)
     exits = [region.last_slice for region in regions if region.end_marker == EXIT]
-    values = run.values(metric, numbers, host_only[owners] | np.isin(numbers, exits))
-    return np.asarray(np.bincount(owners, values), dtype=np.float64)
+    # The regions file says how many of a region's slices launch nothing, but not which.
+    mixed = np.array([r.slices > 1 and r.launches not in (None, r.slices) for r in regions])
+    values = run.values(metric, numbers, (host_only | mixed)[owners] | np.isin(numbers, exits))
+    totals = np.asarray(np.bincount(owners, values), dtype=np.float64)
+    check_values(totals, metric, host_only | ~mixed, lambda at: run.place(regions[at].last_slice))
+    return totals
 
 
 def read_region_runs(
@@ -141,7 +174,7 @@ def read_region_runs(
     if all(table.attrs.get("kernels_only") for table in tables):
         # A GPU simulator or profiler has no row for a region that stays on the host: it counts 0.
         launches = [_as_launches(region) for region in regions]
-        measured = np.array([not r.host_only and r.first_slice <= r.last_slice for r in launches])
+        measured = np.array([region.slices > 0 for region in launches])
         wanted = list(compress(launches, measured))
         if not wanted:
             raise InputError(f"{paths[0]}: measures kernels, but no region launches one.")

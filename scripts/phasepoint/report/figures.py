@@ -30,6 +30,11 @@ def _bin_edges(count: int, most: int) -> NDArray[np.int64]:
     return np.linspace(0, count, min(count, most) + 1).astype(np.int64)
 
 
+def _differ(sizes: NDArray[np.float64]) -> bool:
+    """A log axis would magnify the rounding of slices that are about equal, as intervals are."""
+    return bool(sizes.max() > 2 * np.quantile(sizes, 0.05))
+
+
 def _timeline(figure: Figure, phases: Phases) -> None:
     whole, close = figure.subplots(2, height_ratios=[3, 2])
     scale = 1e6
@@ -42,15 +47,15 @@ def _timeline(figure: Figure, phases: Phases) -> None:
         )
         whole.bar(phases.first + edges[:-1], part, widths, base, color=colour, align="edge", lw=0)
         base += part
-    tops = np.full(len(phases.chosen), base.max() * 1.07)
-    (marks,) = whole.plot(phases.first + phases.chosen, tops, "v", color="k", ms=4, label="region")
+    tops = np.full(len(phases.starts), base.max() * 1.07)
+    (marks,) = whole.plot(phases.first + phases.starts, tops, "v", color="k", ms=4, label="region")
     whole.set(ylabel=f"mean {unit}\nof a slice", title="The whole stretch")
     shown = np.arange(len(phases.sizes))[phases.close_up]
     close.bar(
         phases.first + shown, phases.sizes[shown] / scale, 1, color=phases.colours[shown], lw=0
     )
     close.set(xlabel="slice", ylabel=unit.replace(" (", "\n("), title="A close-up, slice by slice")
-    if phases.sizes[shown].any():
+    if _differ(phases.sizes[shown]):
         close.set_yscale("log")
     for axes in (whole, close):
         axes.margins(x=0.005)
@@ -93,7 +98,11 @@ def _cluster_map(figure: Figure, phases: Phases) -> None:
         )
         axes.set_xlabel("code, first principal component")
     code.set_ylabel("code, second principal component")
-    size.set(yscale="log", ylabel="wall time (ns)" if phases.timed else "instructions")
+    size.set_ylabel("wall time (ns)" if phases.timed else "instructions")
+    if _differ(phases.sizes[shown]):
+        size.set_yscale("log")
+    else:
+        size.set_ylim(0, 1.1 * max(phases.sizes.max(), 1))
     figure.legend(handles=[*_legend(phases), rings], loc="outside right center", title="phase")
 
 

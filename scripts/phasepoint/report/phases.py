@@ -8,10 +8,12 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances_argmin
 
 from phasepoint.core.projection import project
+from phasepoint.core.regions import Region
 from phasepoint.report.results import Results
 
 DIMENSIONS = 64
 CLOSE_UP_SLICES = 100
+MOST_CHOSEN = 2000
 # The palette's grey is kept for the phases that get no colour.
 COLOURS = [colour for n, colour in enumerate(sns.color_palette("deep").as_hex()) if n != 7]
 OTHER = "#c9ced6"
@@ -26,36 +28,44 @@ class Phases:
         self.signatures = project(results.streams, DIMENSIONS, seed=0)[rows]
         self.timed = "wall_ns" in results.times
         self.sizes = results.sizes[rows]
-        self.chosen = np.array([region.first_slice - self.first for region in results.regions])
-        numbers = np.array([region.region for region in results.regions])
-        self.region = results.phases
-        if self.region is None:
-            nearest = pairwise_distances_argmin(self.signatures, self.signatures[self.chosen])
-            self.region = numbers[nearest]
-        by_region = pd.Series(self.sizes).groupby(self.region).sum().drop(-1, errors="ignore")
+        self.starts = np.array([region.first_slice - self.first for region in results.regions])
+        held = np.concatenate([np.r_[region.rows] for region in results.regions]) - self.first
+        self.chosen = held[:: -(-len(held) // MOST_CHOSEN)]
+        like = self._standing_for(results)
         # Sampling splits a phase of the code into several strata, so colour by the code.
-        self.groups = self._group(
-            numbers, np.asarray(by_region.reindex(numbers, fill_value=0), np.float64)
-        )
-        colour_of_region = {
-            int(number): colour for colour, members in self.groups for number in members
-        }
-        self.colours = pd.Series(self.region).map(colour_of_region).fillna(OTHER).to_numpy()
+        sizes = np.bincount(like + 1, self.sizes, len(self.chosen) + 1)[1:]
+        self.groups = self._group(np.asarray(sizes, dtype=np.float64))
+        colour_of = {int(at): colour for colour, members in self.groups for at in members}
+        self.colours = pd.Series(like).map(colour_of).fillna(OTHER).to_numpy()
         middle = max(0, (len(self.sizes) - CLOSE_UP_SLICES) // 2)
         self.close_up = slice(middle, min(len(self.sizes), middle + CLOSE_UP_SLICES))
 
+    def _standing_for(self, results: Results) -> NDArray[np.int64]:
+        """For each slice, the position in `chosen` of the one it is like; -1 if it is left out."""
+        # A region of several slices runs several phases, so its number does not say which.
+        if results.phases is not None and np.array_equal(self.chosen, self.starts):
+            numbers = pd.Index([region.region for region in results.regions])
+            return np.asarray(numbers.get_indexer(pd.Index(results.phases)), dtype=np.int64)
+        return np.asarray(pairwise_distances_argmin(self.signatures, self.signatures[self.chosen]))
+
+    def colours_in(self, region: Region) -> list[str]:
+        """The phases that a region runs, the largest first."""
+        rows = np.r_[region.rows] - self.first
+        sizes = pd.Series(self.sizes[rows]).groupby(self.colours[rows]).sum()
+        return list(sizes.sort_values(ascending=False).index)
+
     def _group(
-        self, numbers: NDArray[np.int64], sizes: NDArray[np.float64], alike: float = 0.3
+        self, sizes: NDArray[np.float64], alike: float = 0.3
     ) -> list[tuple[str, NDArray[np.int64]]]:
-        """The largest groups of regions that run nearly the same code."""
+        """The largest groups of chosen slices that run nearly the same code."""
         near = cdist(self.signatures[self.chosen], self.signatures[self.chosen]) < alike
-        free = np.ones(len(numbers), dtype=bool)
+        free = np.ones(len(sizes), dtype=bool)
         groups = []
         for colour in COLOURS:
             if not free.any():
                 break
             members = near[np.argmax(np.where(free, near @ (sizes * free), -1))] & free
-            groups.append((colour, numbers[members]))
+            groups.append((colour, np.flatnonzero(members)))
             free &= ~members
         return groups
 

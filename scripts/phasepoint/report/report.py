@@ -9,6 +9,7 @@ import pandas as pd
 
 from phasepoint.core.conditions import describe
 from phasepoint.core.files import atomic_directory, write_json
+from phasepoint.core.markers import BEGIN
 from phasepoint.core.pages import write_page
 from phasepoint.core.regions import Region
 from phasepoint.report import names
@@ -20,6 +21,7 @@ from phasepoint.report.results import Results, add_result_arguments, read_result
 from phasepoint.report.summary import FORMAT_VERSION, summarise
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.html"
+MOST_PHASES = 4
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -38,12 +40,11 @@ def _region_rows(
     times = results.times.get(regions[0].metric or "wall_ns")
     rows = []
     for region in sorted(regions, key=lambda region: -region.weight):
-        colour = phases.colours[region.first_slice - phases.first]
+        colours = phases.colours_in(region)[:MOST_PHASES]
         rows.append(
             {
                 "region": region,
-                "colour": colour,
-                "phase": "" if colour == OTHER else phase_name(colour),
+                "phases": {c: "" if c == OTHER else phase_name(c) for c in colours},
                 "time": None if times is None else times[region.rows].sum(),
                 "hottest": [f for stream in code for f in stream.hottest(region.rows, 2, 0.1)],
             }
@@ -89,6 +90,7 @@ def run(args: argparse.Namespace) -> None:
         "summary": summary,
         "results": results,
         "names": names,
+        "marked": BEGIN in (results.markers or ()),
         "description": args.description,
         "repeat": args.repeat,
         "command": _command(results),

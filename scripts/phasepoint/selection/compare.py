@@ -27,7 +27,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def _stratified(
-    method: str, profile: Profile, counts: list[int], seeds: Iterable[int]
+    method: str, profile: Profile, counts: list[int], seeds: Iterable[int], longest: int
 ) -> Iterator[Alternative]:
     if not len(profile.candidates):
         return
@@ -35,7 +35,8 @@ def _stratified(
     for count in counts:
         plan = selector.plan(count)
         for seed in seeds:
-            yield Alternative(method, count, seed, bare_regions(selector.draw(plan, seed), profile))
+            sample = selector.choose(plan, seed, longest)
+            yield Alternative(method, count, seed, bare_regions(sample, profile))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,11 +47,15 @@ def run(args: argparse.Namespace) -> None:
     counts = sorted({*COUNTS, asked})
     seeds = range(args.seed, args.seed + SEEDS)
 
-    alternatives = list(_stratified("pilot", profile, counts, seeds)) if args.pilot else []
-    alternatives += _stratified("vectors-only", blind, counts, seeds)
+    profiles = ({"pilot": profile} if args.pilot else {}) | {"vectors-only": blind}
     names = list(dict.fromkeys(stream.name for stream in profile.streams))
-    for name in names if len(names) > 1 else []:
-        alternatives += _stratified(f"{name}-only", blind.with_streams([name]), counts, seeds)
+    if len(names) > 1:
+        profiles |= {f"{name}-only": blind.with_streams([name]) for name in names}
+    alternatives = [
+        alternative
+        for method, seen in profiles.items()
+        for alternative in _stratified(method, seen, counts, seeds, args.region_slices)
+    ]
     for count in counts:
         sample = select_simpoint(vectors, count, args.seed, "stock", quiet=True)
         alternatives.append(Alternative("simpoint", count, args.seed, bare_regions(sample, blind)))

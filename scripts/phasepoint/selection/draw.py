@@ -63,18 +63,26 @@ def calibrate(model: Model, strata: Integers, slices: Integers) -> Floats:
     return multipliers
 
 
+def least_usual(model: Model) -> Floats:
+    return np.maximum(model.forecast.usual, LEAST_EXPECTED * model.sizes)
+
+
+def find_twins(likeness: Floats, least: float) -> Integers:
+    """For each region, the other one most like it, or -1 if none is more alike than `least`."""
+    others = likeness - np.diag(np.diag(likeness))
+    return np.where(others.max(axis=1) > least, others.argmax(axis=1), -1)
+
+
 def describe_errors(
     model: Model, strata: Integers, slices: Integers, multipliers: Floats
 ) -> ErrorModel:
     forecast, sizes, atoms = model.forecast, model.sizes, model.atoms[slices]
-    usual = np.maximum(forecast.usual, LEAST_EXPECTED * sizes)
+    usual = least_usual(model)
     others = sum_by(strata, sizes)[strata] / sizes - 1
     deviations = np.sqrt(sum_by(strata, forecast.noise * others)) / sum_by(strata, usual)
 
     pairs = np.ix_(atoms, atoms)
-    likeness = model.likeness[pairs] * model.context[pairs]
-    np.fill_diagonal(likeness, 0)
-    twins = np.where(likeness.max(axis=1) > TWIN_LIKENESS, likeness.argmax(axis=1), -1)
+    twins = find_twins(model.likeness[pairs] * model.context[pairs], TWIN_LIKENESS)
 
     excess = -sum_by(model.atoms, forecast.expected)
     np.add.at(excess, atoms, multipliers * forecast.expected[slices])

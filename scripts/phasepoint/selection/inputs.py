@@ -15,6 +15,7 @@ from phasepoint.core.streams import Stream
 from phasepoint.core.vectors import read_streams
 from phasepoint.core.window import Window, read_window
 from phasepoint.selection.profile import Profile, summarise, within
+from phasepoint.selection.stratified import MAX_REGION_SLICES
 
 DEFAULT_REGIONS = 50
 
@@ -58,6 +59,14 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda text: _whole_number(text, 1),
         metavar="N",
         help=f"choose at most this many (default {DEFAULT_REGIONS})",
+    )
+    parser.add_argument(
+        "--region-slices",
+        type=lambda text: _whole_number(text, 1),
+        default=MAX_REGION_SLICES,
+        metavar="N",
+        help="at most this many slices in a region (default and limit %(default)s); "
+        "a region has several only if the run has more kinds of work than regions",
     )
     parser.add_argument(
         "--seed",

@@ -57,9 +57,10 @@ def _select_default(args: argparse.Namespace, profile: Profile) -> Sample:
     selector = Selector(profile, limit)
     if args.target_error:
         plan = selector.plan_for_error(limit, args.target_error / 100)
+        sample = selector.draw(plan, args.seed)
     else:
         plan = selector.plan(limit)
-    sample = selector.draw(plan, args.seed)
+        sample = selector.choose(plan, args.seed, args.region_slices)
     more = "Raise --regions" if limit < MAX_REGIONS else f"The limit is {MAX_REGIONS} regions"
     if args.target_error and 100 * plan.error_bound > args.target_error:
         warn(

@@ -3,13 +3,17 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from phasepoint.selection.balance import balance, describe_balance, lacks_regions, nearest_regions
 from phasepoint.selection.draw import calibrate, describe_errors, draw_slices
+from phasepoint.selection.intervals import fixed_interval
 from phasepoint.selection.model import build_model
+from phasepoint.selection.partition import Integers
 from phasepoint.selection.profile import Profile
 from phasepoint.selection.sample import LEFT_OUT, Sample
 from phasepoint.selection.strata import Strata, Stratifier
 
 MAX_REGIONS = 500
+MAX_REGION_SLICES = 128
 ERROR_PER_COST = 0.1
 """Measuring another 1% of the run must take 0.1% off the error's standard deviation."""
 _ATOMS_PER_REGION = 4
@@ -50,6 +54,7 @@ class Selector:
         return min(tries, key=lambda plan: plan.error_bound)
 
     def draw(self, plan: Strata, seed: int) -> Sample:
+        """One slice from each stratum."""
         model, candidates = self._model, self._profile.candidates
         strata = plan.labels[model.atoms]
         slices = draw_slices(model, strata, seed)
@@ -58,6 +63,28 @@ class Selector:
         with threadpool_limits(1):
             multipliers = calibrate(model, strata, slices)
             errors = describe_errors(model, strata, slices, multipliers)
-        labels = np.full(len(self._profile.window), LEFT_OUT)
-        labels[candidates] = strata
-        return Sample(candidates[slices], multipliers, labels, errors)
+        return Sample(candidates[slices], multipliers, self._in_window(strata), errors)
+
+    def choose(self, plan: Strata, seed: int, longest: int = MAX_REGION_SLICES) -> Sample:
+        """`draw`, or regions of up to `longest` slices if the run has too many kinds of work."""
+        model, profile, candidates = self._model, self._profile, self._profile.candidates
+        if (
+            longest == 1
+            or not lacks_regions(model, profile.marker_ids[candidates], plan)
+            or fixed_interval(profile.streams[0].run_instructions, profile.run_markers)
+        ):
+            return self.draw(plan, seed)
+        drawn = draw_slices(model, plan.labels[model.atoms], seed)
+        with threadpool_limits(1):
+            regions, multipliers = balance(
+                model, candidates, drawn, min(longest, MAX_REGION_SLICES), ERROR_PER_COST, seed
+            )
+            errors = describe_balance(model, regions, multipliers)
+        labels = self._in_window(nearest_regions(model, regions))
+        lengths = regions.ends - regions.starts
+        return Sample(candidates[regions.starts], multipliers, labels, errors, lengths=lengths)
+
+    def _in_window(self, labels: Integers) -> Integers:
+        in_window = np.full(len(self._profile.window), LEFT_OUT)
+        in_window[self._profile.candidates] = labels
+        return in_window
