@@ -1,6 +1,5 @@
 # phasepoint's pipeline. Each rule is one call of the CLI; docs/architecture.md has the graph.
 
-from snakemake.io import is_flagged
 from snakemake.utils import min_version
 
 from phasepoint.core.shipped import ROOT
@@ -46,9 +45,7 @@ onstart:
             require_gpu(
                 job.wildcards.get("workload", job.rule.name)
                 for job in workflow.dag.needrun_jobs()
-                # A job that awaits the survey has no resources yet.
-                if not any(is_flagged(file, "checkpoint_target") for file in job.input)
-                and job.resources.get("gpu")
+                if job.resources.get("gpu")
             )
         claim_folder(Path("results"))
         if workflow.executor_plugin.name == "slurm":

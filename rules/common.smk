@@ -5,6 +5,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from snakemake.exceptions import IncompleteCheckpointException
+
 from phasepoint.core.config import DEFAULTS, SCHEMA, check_config
 from phasepoint.core.errors import InputError
 from phasepoint.core.shipped import ENVIRONMENTS, NATIVE, PACKAGE, ROOT
@@ -91,6 +93,14 @@ def from_plan(choose):
             return choose(Plan(settings, markers), wildcards)
 
     return of_wildcards
+
+
+def gpus_needed(wildcards):
+    # Snakemake cannot list a job whose resource awaits a checkpoint. It asks again afterwards.
+    try:
+        return from_plan(lambda plan, _: plan.gpus)(wildcards)
+    except IncompleteCheckpointException:
+        return 0
 
 
 def timing_files(wildcards, runs, suffix=".csv"):

@@ -63,7 +63,7 @@ rule profile:
         step="results/{workload}/logs/profile.log",
         program="results/{workload}/logs/profile.output",
     resources:
-        gpu=from_plan(lambda plan, _: plan.gpus),
+        gpu=gpus_needed,
         timeout_s=timeout_s,
     params:
         flags=from_plan(lambda plan, _: plan.profile_flags()),

@@ -19,7 +19,7 @@ rule time:
         program="results/{workload}/logs/time-{run}.output",
     threads: workflow.cores
     resources:
-        gpu=from_plan(lambda plan, _: plan.gpus),
+        gpu=gpus_needed,
         timeout_s=timeout_s,
     params:
         flags=from_plan(lambda plan, wildcards: plan.timing_flags(wildcards.run)),
