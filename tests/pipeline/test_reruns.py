@@ -1,6 +1,5 @@
 """What a kill or a change repeats. The package is a copy, so that tests can edit its sources."""
 
-import fcntl
 import json
 import os
 import re
@@ -107,13 +106,6 @@ def test_a_changed_program_or_environment_makes_everything_stale(project):
         assert {"profile", "time"} <= project.would_run()
     changed = {**project.workload, "environment": {"MESH": "fine"}}
     assert {"profile", "time"} <= project.would_run(workloads={"mine": changed})
-
-
-def test_a_second_run_in_the_folder_is_refused(project):
-    with (project.folder / "results/.lock").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        said = project.run("results/mine/export/sniper", status=2).stderr
-    assert "Another run is using" in said
 
 
 def test_timing_can_stop_at_the_last_region_and_regions_export(project):

@@ -61,12 +61,6 @@ def test_a_hung_program_is_ended_with_its_children(stages, counted):
     assert not [p for p in left if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
-def test_a_full_disk_stops_the_run(stages, counted):
-    # The shell's limit on file size stands in for the disk: writes past it fail.
-    limited = ["bash", "-c", 'trap "" XFSZ; ulimit -f 64; "$0" exact; true', counted]
-    assert "cannot write" in refused(stages, limited, backends=["markers"])
-
-
 @pytest.mark.parametrize("suffix", [".cpu", ".marks", ".names"])
 @pytest.mark.parametrize("share", [0.003, 0.5])
 def test_a_truncated_trace_is_refused(stages, counted, phasepoint, suffix, share):

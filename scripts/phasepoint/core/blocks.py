@@ -7,6 +7,7 @@ import pandas as pd
 
 from phasepoint.core.files import atomic_path, check_version, read_json, write_json
 from phasepoint.core.tables import from_cell, to_cell
+from phasepoint.core.text import open_bytes
 
 FORMAT_VERSION = 1
 _TEXT = ("module", "function")
@@ -32,7 +33,8 @@ def write_blocks(path: Path, blocks: pd.DataFrame) -> None:
 
 
 def read_blocks(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(path, dtype=dict.fromkeys((*_TEXT, "id"), str), keep_default_na=False)
+    with open_bytes(path) as file:
+        table = pd.read_csv(file, dtype=dict.fromkeys((*_TEXT, "id"), str), keep_default_na=False)
     check_version(path, int(table.pop("format_version").max()), FORMAT_VERSION)
     return table.assign(**{column: table[column].map(from_cell) for column in _TEXT})
 

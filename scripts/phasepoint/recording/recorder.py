@@ -166,7 +166,8 @@ class Recorder:
     def _check(self, status: int, output: str, traces: Path, backends: Sequence[Backend]) -> None:
         # A script may go on, and exit 0, after a back end has ended its child.
         for error in traces.glob("*.error"):
-            raise InputError(f"{self.step} failed: {error.read_text(errors='replace')}")
+            reason = error.read_text(errors="replace") or f"the disk of {traces.parent} is full."
+            raise InputError(f"{self.step} failed: {reason}")
         advice = [text for backend in backends if (text := backend.explain_failure(output))]
         if status == 0 and not advice:
             return
