@@ -34,10 +34,7 @@ def _restart_in_utf8() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:
-        _restart_in_utf8()
-    words = list(sys.argv[1:] if argv is None else argv)
+def parse_arguments(words: list[str]) -> argparse.Namespace:
     wanted = words[0] if words else None
     command = find_commands().get(wanted or "")
     wraps = command is not None and command.wraps
@@ -48,12 +45,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         words, given.command = words[:split], words[split + 1 :]
     parser = build_parser(wanted)
     if not words:
-        parser.print_help(sys.stderr)
-        return 2
+        parser.exit(2, parser.format_help())
     args, unknown = parser.parse_known_args(words, given)
     if unknown:
         advice = ". Put -- before the program's command." if wraps and "command" not in args else ""
         parser.error(f"unrecognized arguments: {' '.join(unknown)}{advice}")
+    return args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        _restart_in_utf8()
+    args = parse_arguments(list(sys.argv[1:] if argv is None else argv))
     try:
         return int(args.run_command(args) or 0)
     except InputError as error:

@@ -1,0 +1,139 @@
+"""The manual cannot rot: its commands are run, its configs checked and its links followed."""
+
+import glob
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from phasepoint.cli import main, parse_arguments
+from phasepoint.core.config import DEFAULTS, check_config
+from phasepoint.pipeline.settings import with_defaults
+from phasepoint.pipeline.workloads import Workloads
+
+ROOT = Path(__file__).parent.parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCE = re.compile(r"^ *```(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
+CHECKED = {"sh", "yaml", "python", "mermaid"}
+ONLY_SHOWN = {"text": "it is output", "cpp": "it is a fragment", "cmake": "it is a fragment"}
+
+# Every command is run, and must exit 0, unless it matches here. Our own still have their flags read.
+NOT_RUN = {
+    r"^phasepoint (transfers|optimize|topology(?! --(cpu|sweeps)))": "needs a GPU",
+    r"^(sh ncu\.sh|patch solver\.cu|benchmarks/rewrites/gpu_runs\.sh)": "needs a GPU",
+    r"--slurm|^srun ": "needs Slurm",
+    r"gem5\.opt|^SE=|^sh sniper\.sh|tracer_tool\.so|^accel-sim\.out": "needs a simulator",
+    r"PATH/TO/simpoint": "needs a peer",
+    r"^sudo ": "needs root, and changes the machine",
+    r"^python benchmarks/": "takes minutes",
+    r"^make (report|test|install)": "takes minutes; CI itself runs make, and tests/pipeline GROMACS",
+    r"~/phasepoint": "takes minutes, and installs into the home folder; tests/install has the like",
+    r"^phasepoint topology --cpu": "sweeps for many seconds; tests/machine runs it",
+}
+# These whole pipelines would take minutes together, so Snakemake only plans them.
+PLANNED = {
+    r"^phasepoint run .*(opencl|mpirun|--nvtx)": "tests/backends runs each back end",
+    r"^(phasepoint run|snakemake) .*solver": "the README's command runs the same rules",
+    r"^snakemake .*results/(machine|ports)/": "tests/machine and tests/ports run these rules",
+}
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return [text for found, text in FENCE.findall(page.read_text()) if found == language]
+
+
+def commands(block):
+    """One may span lines, as a loop or a here-document does."""
+    pending = ""
+    for line in block.replace("\\\n", "").splitlines(keepends=True):
+        pending += line
+        parsed = subprocess.run(["bash", "-n"], input=pending, text=True, capture_output=True)
+        if parsed.returncode == 0 and not parsed.stderr:
+            yield pending.strip()
+            pending = ""
+    assert not pending
+
+
+def matches(table, command):
+    return any(re.search(pattern, command) for pattern in table)
+
+
+def our_words(command):
+    """The arguments of `phasepoint`, up to a redirection, if the command calls it."""
+    called = re.search(r"(?:^|bin/| )phasepoint ([a-z].*?)(?: [>|] .*)?$", command)
+    return shlex.split(called[1], comments=True) if called else None
+
+
+def run(command):
+    if matches(PLANNED, command):
+        command = re.sub(r"^snakemake ", r"\g<0>--dry-run ", command)
+        command = re.sub(r"^phasepoint run ", r"\g<0>--snakemake=--dry-run ", command)
+    # A Python of its own would spend longer on imports than on the work.
+    if re.fullmatch(r"phasepoint (?!run|steady)[^<>|&;$]*", command):
+        words = [w for word in our_words(command) for w in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
+        assert main(words) == 0, command
+    else:
+        done = subprocess.run(["bash", "-ec", command], capture_output=True, text=True)
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+
+
+@each_page
+def test_every_block_is_of_a_known_kind(page):
+    found = [language for language, _ in FENCE.findall(page.read_text())]
+    assert set(found) <= CHECKED | ONLY_SHOWN.keys()
+    assert 2 * len(found) == page.read_text().count("```")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.name)
+def test_the_commands_run(page, prepare_for):
+    repeated = (
+        [] if page == PAGES[0] else [*map(our_words, commands("".join(blocks(PAGES[0], "sh"))))]
+    )
+    for block in blocks(page, "sh"):
+        for command in commands(block):
+            # A pipeline that the README shows is run there.
+            if command.startswith("phasepoint run") and our_words(command) in repeated:
+                continue
+            if not matches(NOT_RUN, command):
+                prepare_for(command)
+                run(command)
+            elif words := our_words(command):
+                parse_arguments(words)
+
+
+@each_page
+def test_the_configs_are_accepted(page):
+    for block in blocks(page, "yaml"):
+        config = with_defaults(yaml.safe_load(block), DEFAULTS)
+        for schema in ROOT.glob("workflow/schemas/*.yaml"):
+            check_config(config, schema)
+        assert Workloads(config).wanted
+
+
+def test_the_workflows_are_planned(prepare_for):
+    Path("build").mkdir()
+    Path("build/solver").symlink_to("../solver")
+    for block in (block for page in PAGES for block in blocks(page, "python")):
+        Path("shown.smk").write_text(block)
+        run("snakemake --snakefile shown.smk --cores 1 --dry-run")
+
+
+def test_the_graph_names_real_rules():
+    rules = "".join(path.read_text() for path in ROOT.glob("rules/*.smk"))
+    (graph,) = (block for page in PAGES for block in blocks(page, "mermaid"))
+    boxes = re.findall(r"\w+", re.sub(r"^flowchart.*|-- [\w ]+ -->", "", graph))
+    assert set(boxes) <= set(re.findall(r"^(?:rule|checkpoint) (\w+):", rules, re.MULTILINE))
+
+
+@each_page
+def test_the_links_lead_somewhere(page):
+    prose = FENCE.sub("", page.read_text())
+    for file, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if section:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert section in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], file
