@@ -19,7 +19,7 @@ FENCE = re.compile(r"^ *```(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
 CHECKED = {"sh", "yaml", "python", "mermaid"}
 ONLY_SHOWN = {"text": "it is output", "cpp": "it is a fragment", "cmake": "it is a fragment"}
 
-# Every command is run, and must exit 0, unless it matches here. Our own still have their flags read.
+# Every command is run, and must exit 0, unless it matches here. Ours still have their flags read.
 NOT_RUN = {
     r"^phasepoint (transfers|optimize|topology(?! --(cpu|sweeps)))": "needs a GPU",
     r"^(sh ncu\.sh|patch solver\.cu|benchmarks/rewrites/gpu_runs\.sh)": "needs a GPU",
@@ -28,7 +28,7 @@ NOT_RUN = {
     r"PATH/TO/simpoint": "needs a peer",
     r"^sudo ": "needs root, and changes the machine",
     r"^python benchmarks/": "takes minutes",
-    r"^make (report|test|install)": "takes minutes; CI itself runs make, and tests/pipeline GROMACS",
+    r"^make (report|test|install)": "takes minutes; CI runs make, and tests/pipeline GROMACS",
     r"~/phasepoint": "takes minutes, and installs into the home folder; tests/install has the like",
     r"^phasepoint topology --cpu": "sweeps for many seconds; tests/machine runs it",
 }

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from phasepoint.core.commands import find_commands
 from phasepoint.core.shipped import PACKAGE
 
 
+@cache
 def _source(module: str) -> Path | None:
     package, *parts = module.split(".")
     if package != PACKAGE.name:
@@ -17,10 +19,18 @@ def _source(module: str) -> Path | None:
     return next((p for p in (base / "__init__.py", base.with_suffix(".py")) if p.is_file()), None)
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Like ast.walk, but past the expressions, which are most of a file and import nothing."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
 @cache
 def _imported_sources(source: Path) -> frozenset[Path]:
     modules: list[str] = []
-    for node in ast.walk(ast.parse(source.read_bytes())):
+    for node in _statements(ast.parse(source.read_bytes())):
         if isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
