@@ -22,7 +22,11 @@ measure() {
     { [ -f $topology ] || pipeline $topology >&2; } && python "$here/$1" "${@:2}"
 }
 ports() { pipeline results/ports/report.html && cat results/ports/SUMMARY.md; }
-sizes() { measure sizes.py "$here/relax.cu" | tee sizes.md; }
+sizes() {
+    local build='nvcc -O3 -arch=native -DSUM_IN_MEMORY {source} -o {program}'
+    measure sizes.py "$here/relax.cu" | tee sizes.md &&
+        measure sizes.py "$here/relax.cu" --build "$build" | tee sizes-sum-in-memory.md
+}
 kept() { measure measure.py --output kept | tee kept.md; }
 polybench() {
     measure measure.py --polybench "$polybench" --at-once 4 --output polybench | tee polybench.md

@@ -39,10 +39,14 @@ ALTERED: dict[str, Variant] = {
     "SYR2K-csize32": ("SYR2K", {}, ("--csize=32",)),
 }
 # GRAMSCHM's own matrix starts with a column of zeros, which turns its whole result into NaN.
-PROBE_FLAGS = {"DOITGEN": ["-DPROBE_RTCLOCK"], "GRAMSCHM": ["-DPROBE_RANDOM_INPUT"]}
+PROBE_FLAGS = {
+    "LU": ["-DPROBE_EMPTY_LAUNCH"],
+    "DOITGEN": ["-DPROBE_RTCLOCK"],
+    "GRAMSCHM": ["-DPROBE_RANDOM_INPUT"],
+}
 # One whole block of 256 threads and a part of one.
 EMULATED = {"N|M|N[A-Z]": 288, "TSTEPS|TMAX": 1}
-RELAX, SMALL_RELAX = "3 270336 1024 67584", "1 600 300 700"
+RELAX, SMALL_RELAX = "3 270336 1000 67584", "1 600 300 700"
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,8 @@ def main() -> int:
     add("--emulate", action="store_true")
     add("--output", type=Path, required=True, help="a folder for every report")
     args, passed_on = parser.parse_known_args()
+    # These programs use one stream, and start sooner with one queue.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
     cases = relax_cases(args.emulate)
     if args.polybench:
         cases = polybench_cases(args.polybench, args.output / "_sources", args.emulate)

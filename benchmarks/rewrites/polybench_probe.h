@@ -36,7 +36,9 @@ static void probe_copy(void *to, const void *from, size_t bytes, Kind kind) {
     for (size_t i = 0; kind == cudaMemcpyHostToDevice && i < bytes / sizeof(float); ++i)
         ((float *)from)[i] = drand48() - 0.5;
 #endif
+#ifndef PROBE_EMPTY_LAUNCH  // LU's last step launches no blocks, which is an error
     probe_check(cudaGetLastError());
+#endif
     probe_check(cudaMemcpy(to, from, bytes, kind));
     if (kind == cudaMemcpyDeviceToHost) fwrite(to, 1, bytes, probe_results);
 }

@@ -17,11 +17,18 @@ __global__ void fill(float *values, size_t count, unsigned seed) {
 __global__ void multiply(const float *a, const float *b, const float *x, float *y, int rows, int columns) {
     const size_t row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= rows) return;
+#ifdef SUM_IN_MEMORY  // as PolyBench does; the store keeps the compiler from batching the loads
+    y[row] = 0;
+    for (int j = 0; j < columns; ++j) {
+        y[row] += (a[row * columns + j] - b[row * columns + j]) * x[j];
+    }
+#else
     float sum = 0;
     for (int j = 0; j < columns; ++j) {
         sum += (a[row * columns + j] - b[row * columns + j]) * x[j];
     }
     y[row] = sum;
+#endif
 }
 
 // Every thread reads every point.

@@ -2,7 +2,7 @@
 # Paths are those of the folder that gpu_runs.sh prepares.
 workloads:
   relax:
-    command: ./relax /dev/null 200 270336 1024 67584
+    command: ./relax /dev/null 200 270336 1000 67584
     inputs: [relax]
     markers: cuda
     cpu_profiler: none
@@ -12,10 +12,10 @@ optimize:
   relax:
     source: relax.cu
     build: nvcc -O3 -arch=native {source} -o {program}
-    run: "{program} {output} 3 270336 1024 67584"
+    run: "{program} {output} 3 270336 1000 67584"
     workload: relax
     options:
-      - --whole-run={program} {output} 200 270336 1024 67584
+      - --whole-run={program} {output} 200 270336 1000 67584
       - --dtype=float32
       - --runs=5
       - --sanitizer=compute-sanitizer

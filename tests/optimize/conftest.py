@@ -48,11 +48,11 @@ def emulate(tmp_path_factory):
 def nvcc(tmp_path_factory):
     """Compile a program for this machine's GPU."""
 
-    def compile_(text):
+    def compile_(text, *flags):
         folder = tmp_path_factory.mktemp("native")
         (folder / "program.cu").write_text(text)
         subprocess.run(
-            ["nvcc", "-arch=native", "program.cu", "-o", "program"], cwd=folder, check=True
+            ["nvcc", "-arch=native", *flags, "program.cu", "-o", "program"], cwd=folder, check=True
         )
         return folder / "program"
 

@@ -177,7 +177,7 @@ def test_the_measured_topology_is_the_default_and_flags_override_it(optimize, tm
     done = optimize()
     assert "pp_turn < 4" in done.stdout
     assert "measured on H100" in done.stderr
-    assert "relax.cu:33: attract: left alone by warps, blocks: it touches 16 lines" in done.stderr
+    assert "relax.cu:40: attract: left alone by warps, blocks: it touches 16 lines" in done.stderr
     assert "Nothing was compiled" in done.stderr
     assert "pp_turn < 8" in optimize("--csize=128").stdout
     assert "pp_tile_x[384]" in optimize("--rewrite=preload", "--prdsize=3", "--tbsize=4").stdout

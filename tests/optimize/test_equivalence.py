@@ -211,7 +211,8 @@ def test_nvcc_compiles_the_rewrites(kind, rewritten, tmp_path):
 def test_on_a_gpu_the_rewrites_are_equal_and_pass_the_sanitizer(kind, rewritten, nvcc):
     # The host fills and reads the arrays in place.
     head = "#include <cstdio>\n#include <cstring>\n#define cudaMalloc cudaMallocManaged\n"
-    old, new = (nvcc(head + text) for text in (program(ALL), rewritten(kind)))
+    # In a changed loop, nvcc may fuse the other product of a·b + c·d, which rounds differently.
+    old, new = (nvcc(head + text, "-fmad=false") for text in (program(ALL), rewritten(kind)))
     assert subprocess.check_output([new]) == subprocess.check_output([old])
     for tool in SANITIZER_TOOLS:
         subprocess.run(

@@ -1,4 +1,4 @@
-"""The driver takes the split of L1 and shared memory as a hint, so count what an SM really holds."""
+"""The driver takes the split of L1 and shared memory as a hint, so count an SM's blocks."""
 
 import subprocess
 
@@ -27,16 +27,16 @@ template <int BLOCKS>
 void count() {
     int seen = 0;
     cudaMemcpyToSymbol(most, &seen, sizeof seen);
-    linger<BLOCKS><<<4096, 128, pp_padding<void(), linger<BLOCKS>>(BLOCKS)>>>();
+    linger<BLOCKS><<<8192, 64, pp_padding<void(), linger<BLOCKS>>(BLOCKS)>>>();
     cudaMemcpyFromSymbol(&seen, most, sizeof seen);
     printf("%d ", seen);
 }
 
-int main() { count<1>(), count<2>(), count<3>(), count<4>(), count<7>(); }
+int main() { count<1>(), count<2>(), count<3>(), count<4>(), count<7>(), count<10>(), count<15>(); }
 """
 
 
 @pytest.mark.skipif(not visible_gpus(), reason="needs an NVIDIA GPU")
 def test_padding_holds_an_sm_to_the_blocks_asked_for(nvcc):
     said = subprocess.check_output([nvcc(HELPERS["pp_padding"] + PROGRAM)], text=True)
-    assert said.split() == ["1", "2", "3", "4", "7"]
+    assert said.split() == ["1", "2", "3", "4", "7", "10", "15"]

@@ -39,11 +39,13 @@ static __device__ inline int pp_passes(unsigned long long low, unsigned long lon
 """,
     "pp_padding": """
 // The least unused shared memory that holds an SM to `blocks` blocks of the kernel. L1 gets what
-// shared memory leaves, so ask for a small share first.
+// shared memory leaves, so ask for a small share first. Each percentage is the least that gives an
+// H100 16, 32 or 64 KiB: near the top of a step, its driver takes the next, and more blocks fit.
 template <class Kernel, Kernel *kernel>
 static size_t pp_padding(int blocks) {
     static const size_t padding = [=] {
-        cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, 7);
+        const int percent = blocks < 8 ? 4 : blocks < 14 ? 8 : 15;
+        cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, percent);
         for (size_t bytes = 0; bytes <= 32768; bytes += 256) {
             int resident = 0;
             cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, 32, bytes);

@@ -49,7 +49,7 @@ class Node:
     key: str = ""
     """Identifies the declaration that this is, or refers to."""
     marks: frozenset[str] = frozenset()
-    """Of a declaration: kernel, device, shared, static, template, main_file. Of a call: harmless."""
+    """Declared: kernel, device, shared, static, template, main_file. Called: harmless."""
     parent: "Node | None" = field(default=None, repr=False)
     children: list["Node"] = field(default_factory=list, repr=False)
     file: str = ""

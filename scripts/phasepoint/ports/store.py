@@ -46,6 +46,6 @@ def look_up(key: str, folders: Sequence[Path], form: OutputFormat) -> Made | Non
                 or file_sha256(path) != receipt["sha256"]
             ):
                 raise CheckError(Status.ERROR, f"{path} is not the file that was made. Copy again.")
-            origin = f"{receipt['host']} on {receipt['date']}"
+            origin = f"the host {receipt['host']}, on {receipt['date']}"
             return Made(read_output(path, form), receipt["device"], origin)
     return None
