@@ -94,6 +94,14 @@ def test_a_selection_knows_what_came_before_its_regions(export, first, status, e
     assert expected in "".join(export("accel-sim --warmup 0", status))
 
 
+def test_a_long_region_after_a_mark_needs_no_markers_file(export, choose):
+    markers = ["mark:begin", "A", "B", "mark:step", "A", "EXIT"]
+    choose([(2, 4)], markers, other_markers=2, launches=2)
+    assert '"2-3"' in export("accel-sim --warmup 0").out
+    assert "--launch-skip 1 --launch-count 2 " in export("ncu").out
+    assert "--region-slices 1" in export("ncu --by-name", 2).err
+
+
 def test_a_kernel_name_is_never_run(export, choose, run_script):
     choose([0], ["$(touch ran)\ntouch ran", "EXIT"])
     assert len(run_script(export("ncu").out, "ncu", "app")) == 1

@@ -37,6 +37,7 @@ $defs:
       seed: {type: integer, minimum: 0}
       method: {enum: [default, simpoint, xpupoint, random]}
       target_error: {type: number, exclusiveMinimum: 0, description: It is a percentage.}
+      region_slices: {type: integer, minimum: 1}
   timing:
     type: object
     additionalProperties: false

@@ -23,12 +23,13 @@ def _refuse_graphs(args: argparse.Namespace, region: Region, markers: Iterable[s
 def _without_run_markers(region: Region, args: argparse.Namespace) -> range:
     ends = [marker for marker in (region.start_marker, region.end_marker) if marker]
     _refuse_graphs(args, region, ends)
-    single = region.first_slice == region.last_slice
+    if region.launches is not None:
+        return region.launch_numbers
+    single = region.slices == 1
     if region.host_only or (single and region.end_marker and not is_launch(region.end_marker)):
         return range(0)
     if single and region.other_markers is not None:
-        launch = region.first_slice - region.other_markers
-        return range(launch, launch + 1)
+        return region.launch_numbers
     if region.other_markers or not all(marker == EXIT or is_launch(marker) for marker in ends):
         raise InputError(
             f"{args.regions}: not every slice up to the end of region {region.region} launches one "

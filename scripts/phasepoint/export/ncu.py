@@ -31,15 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _command(region: Region, launches: range, args: argparse.Namespace) -> str:
     name, calls = region.end_marker or "", region.end_count or 0
-    single = region.first_slice == region.last_slice
-    named = single and calls and re.fullmatch(r"[\w$.]+", name)
+    named = region.slices == 1 and calls and re.fullmatch(r"[\w$.]+", name)
     words = ["ncu", "--launch-skip", str(calls - 1 if args.by_name else launches.start)]
     words += ["--launch-count", str(len(launches))]
     if args.by_name:
         if not named:
             raise InputError(
                 f"{args.regions}: region {region.region} is not one launch of a kernel with a "
-                "mangled name. Leave out --by-name."
+                "mangled name. Leave out --by-name, or select with --region-slices 1."
             )
         words += ["--kernel-name-base", "mangled", "--kernel-name", name]
     words += ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none"]
