@@ -1,9 +1,11 @@
 """A run that went wrong ends in one message that says why, and leaves no result."""
 
+import re
 import shutil
 
 import psutil
 import pytest
+from phasepoint.core.marks import count_markers, read_process
 
 MARKED = ["markers", "valgrind"]
 
@@ -55,7 +57,8 @@ def test_avx512_gets_its_remedy(stages, counted):
 def test_a_hung_program_is_ended_with_its_children(stages, counted):
     program = shutil.copy(counted, stages.folder / "hanging")
     said = refused(stages, [program, "hang"], "--timeout=1", backends=["markers"])
-    assert "mark:before-the-wait" in said
+    assert "profiling" in said and "mark:before-the-wait" in said
+    assert "wait for each other" in said and re.search(r"driver: (gcc 14|compiler /)", said)
     left = [p for p in psutil.process_iter(["name"]) if p.info["name"] == "hanging"]
     psutil.wait_procs(left, timeout=2)
     assert not [p for p in left if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
@@ -70,6 +73,13 @@ def test_a_truncated_trace_is_refused(stages, counted, phasepoint, suffix, share
     kept = int(len(data) * share)
     trace.write_bytes(data[: 4096 + 96 if (suffix, share) == (".marks", 0.5) else kept])
     assert "again" in aggregate_error(stages, phasepoint)
+
+
+def test_the_watcher_counts_the_markers_that_the_reader_finds(stages, counted):
+    stages.record("profile", ["sh", "-c", '"$0" fork; "$0" marks $(seq 300)', counted], ["markers"])
+    files = list((stages.folder / "profile").glob("*.marks"))
+    counts = [len(read_process(file).stamps) for file in files]
+    assert list(map(count_markers, files)) == counts and {0, 1, 2, 300} <= set(counts)
 
 
 def test_a_mismatch_names_the_first_slice_without_a_partner(stages, counted):

@@ -31,6 +31,7 @@ STAMP = np.dtype(
 KERNEL_TIME = np.dtype([("launch", "<u4"), ("gpu_ns", "<i8")])
 Records = NDArray[np.void]
 _NAME_BITS = 0xFFFFFF
+_PAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ def count_markers(path: Path) -> int:
             file.seek(number * STAMP.itemsize)
             return np.frombuffer(file.read(STAMP.itemsize), STAMP)[0]  # type: ignore[no-any-return]
 
-        # Markers follow the header and the start. The exit and unused records have source 0.
-        places = range(2, path.stat().st_size // STAMP.itemsize)
+        # Markers start on the second page. The exit and unused records, after them, have source 0.
+        places = range(_PAGE // STAMP.itemsize, path.stat().st_size // STAMP.itemsize)
         return bisect_left(places, True, key=lambda number: stamp(number)["tag"] >> 24 == 0)
 
 

@@ -124,6 +124,9 @@ class Recorder:
             "marks, set `markers: none` to profile in fixed intervals."
         )
 
+    def _versions_text(self) -> str:
+        return ", ".join(f"{name} {version}" for name, version in self.versions.items())
+
     def _environment(self) -> dict[str, str]:
         return {**os.environ, **self.workload.environment}
 
@@ -141,6 +144,7 @@ class Recorder:
             ]
         else:
             environment |= launch.variables
+        tools = self._versions_text() if backends else ""
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with (
             self.log.open("wb") as log,
@@ -156,7 +160,7 @@ class Recorder:
                 stderr=log,
             )
             try:
-                ended = watch(process, launch.traces, self.step, timeout_s)
+                ended = watch(process, launch.traces, self.step, timeout_s, tools)
             finally:
                 kill_marked(_RUN_ID, str(launch.traces))
         output = _tail(self.log)

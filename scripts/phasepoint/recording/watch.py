@@ -35,8 +35,10 @@ def _last_marker(traces: Path) -> str | None:
     return (busiest.announced or busiest.last_marker) if busiest else None
 
 
-def watch(process: subprocess.Popen[bytes], traces: Path, step: str, timeout_s: float) -> int:
-    """Returns the monotonic time of its exit, in nanoseconds. `step` names it in messages."""
+def watch(
+    process: subprocess.Popen[bytes], traces: Path, step: str, timeout_s: float, tools: str = ""
+) -> int:
+    """Returns the monotonic time of its exit, in nanoseconds. Messages name `step`, `tools`."""
     ended: list[int] = []
 
     def wait() -> None:
@@ -64,6 +66,11 @@ def watch(process: subprocess.Popen[bytes], traces: Path, step: str, timeout_s: 
                     f"{step} passed no marker for {timeout_s:g} s and was stopped. {where} "
                     "If the program is only slow, raise the workload's timeout. Kernels that wait "
                     "for each other, as in NCCL with several GPUs a process, cannot be profiled."
+                    + (
+                        f" Check that these support this machine and driver: {tools}."
+                        if tools
+                        else ""
+                    )
                 )
             done = f", {size / 1e6:.1f} MB of trace" if size else ""
             done = f", {markers:,} markers" if markers else done
