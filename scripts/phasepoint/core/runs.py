@@ -39,9 +39,13 @@ class Run:
     """`branches`, if a profile counted only those."""
 
 
+def processor_name() -> str:
+    found = re.search(r"^(?:model name|cpu)\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M)
+    return found[1] if found else platform.machine()
+
+
 def describe_hardware(uses_gpu: bool) -> dict[str, str]:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    hardware = {"CPU": model[1] if model else platform.machine(), "Cores": str(os.cpu_count())}
+    hardware = {"CPU": processor_name(), "Cores": str(os.cpu_count())}
     if uses_gpu:
         hardware["GPU"] = ", ".join(visible_gpus())
     return hardware

@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from phasepoint.core.conditions import SteadyRun
+from phasepoint.core.conditions.measure import SteadyRun
 from phasepoint.core.files import atomic_directory
 from phasepoint.core.runs import write_run
 from phasepoint.recording.recorder import Recorder, add_recording_arguments

@@ -1,7 +1,5 @@
 """Which chains to time on the CPU. They are always shuffled, to defeat the prefetchers."""
 
-import platform
-import re
 from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from phasepoint.core.runs import processor_name
 from phasepoint.topology.cpu_analysis import find_plateaus, find_size, latencies
 from phasepoint.topology.edges import geometric_sizes, whole_strides
 from phasepoint.topology.levels import KIB, MIB
@@ -17,11 +16,6 @@ from phasepoint.topology.recording import Probe
 _STRIDE = 64
 # Passes lie apart in time, so that a burst of other work can't spoil all of a point's repeats.
 _LARGEST_BY_PASS = (512 * MIB, 64 * MIB, 64 * MIB, *[4 * MIB] * 7)
-
-
-def _processor_name() -> str:
-    found = re.search(r"^(?:model name|cpu)\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M)
-    return found[1] if found else platform.machine()
 
 
 def _stated_caches(cpu: int) -> dict[str, int]:
@@ -42,7 +36,7 @@ def sweep_cpu(probe: Probe) -> None:
         probe.record("cycle", 0, "cycle")
 
     facts = probe.recording.facts
-    facts |= {"name": _processor_name(), "stated_caches": _stated_caches(facts["cpu"])}
+    facts |= {"name": processor_name(), "stated_caches": _stated_caches(facts["cpu"])}
     room = psutil.virtual_memory().available // 4
     for largest in _LARGEST_BY_PASS:
         chase("size", geometric_sizes(4 * KIB, min(largest, room), _STRIDE))
