@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ from phasepoint.aggregation.placement import (
 from phasepoint.aggregation.timeline import build_timeline
 from phasepoint.core.blocks import ProfileNotes, write_blocks, write_notes
 from phasepoint.core.errors import InputError
-from phasepoint.core.files import atomic_path
+from phasepoint.core.files import atomic_files
 from phasepoint.core.imported import FOLDER, Imported, read_imported
 from phasepoint.core.markers import EXIT, INTERVAL, write_markers
 from phasepoint.core.marks import LAUNCH_SOURCES, read_processes
@@ -123,12 +122,7 @@ def run(args: argparse.Namespace) -> None:
         if imported
         else _from_traces(args.profile, interval)
     )
-    # None replaces an earlier profile's file until all are written.
-    with ExitStack() as outputs:
-
-        def scratch(name: str) -> Path:
-            return outputs.enter_context(atomic_path(args.output / name))
-
+    with atomic_files(args.output) as scratch:
         write_npz(scratch("vectors.npz"), streams)
         write_bb(scratch("vectors.bb.gz"), streams)
         write_markers(scratch("markers.txt"), markers)

@@ -5,8 +5,8 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         _remove(scratch)
+
+
+@contextmanager
+def atomic_files(folder: Path) -> Iterator[Callable[[str], Path]]:
+    """Yield what gives a scratch name for a file. None takes its own until all are written."""
+    with ExitStack() as pending:
+        yield lambda name: pending.enter_context(atomic_path(folder / name))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array, hstack, vstack
 
 from phasepoint.core.errors import InputError
-from phasepoint.core.files import write_text
+from phasepoint.core.files import atomic_files, write_text
 from phasepoint.core.markers import EXIT, call_counts, write_markers, xpupoint_key
 from phasepoint.core.measurements.xpupoint import read_slices
 from phasepoint.core.metrics import refuse_repeats
@@ -119,7 +119,8 @@ def run(args: argparse.Namespace) -> None:
         stream.counts.eliminate_zeros()
     runs = [_timing_csv(path, order) for path in args.timer]
 
-    write_npz(args.output / "vectors.npz", streams)
-    write_markers(args.output / "markers.txt", markers)
-    for number, text in enumerate(runs, 1):
-        write_text(args.output / f"run{number}.csv", text)
+    with atomic_files(args.output) as scratch:
+        write_npz(scratch("vectors.npz"), streams)
+        write_markers(scratch("markers.txt"), markers)
+        for number, text in enumerate(runs, 1):
+            write_text(scratch(f"run{number}.csv"), text)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from phasepoint.core.options import key_and_value
+from phasepoint.core.options import count, key_and_value
 
 # Each option is named as the last part of its key.
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -13,7 +13,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "markers": {
         "help": "cuda, opencl, sycl, openmp, mpi, user or none (default: found by a first run)"
     },
-    "interval": {"type": int, "help": "cut every N instructions, as gem5 needs, not at markers"},
+    "interval": {"type": count, "help": "cut every N instructions, as gem5 needs, not at markers"},
     "gpu_counts": {"help": "instructions (default), or branches: coarser CUDA vectors, sooner"},
     "timeout": {"type": float, "help": "stop a run that passes no marker for so many seconds"},
     "select.regions": {"type": int, "help": "at most this many (default: 50)"},
