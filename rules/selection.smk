@@ -29,7 +29,9 @@ rule select:
     params:
         pilots=from_plan(pilot_flags),
         flags=from_plan(
-            lambda plan, _: plan.select_flags("regions", "seed", "method", "target_error")
+            lambda plan, _: plan.select_flags(
+                "regions", "region_slices", "seed", "method", "target_error"
+            )
         ),
         code=stage_digest("select"),
     shell:
@@ -56,7 +58,7 @@ rule compare:
         "results/{workload}/logs/{fitted}compare.log",
     params:
         pilots=from_plan(pilot_flags),
-        flags=from_plan(lambda plan, _: plan.select_flags("regions", "seed")),
+        flags=from_plan(lambda plan, _: plan.select_flags("regions", "region_slices", "seed")),
         code=stage_digest("compare"),
     shell:
         r"""

@@ -17,6 +17,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "gpu_counts": {"help": "instructions (default), or branches: coarser CUDA vectors, sooner"},
     "timeout": {"type": float, "help": "stop a run that passes no marker for so many seconds"},
     "select.regions": {"type": int, "help": "at most this many (default: 50)"},
+    "select.region_slices": {"type": int, "help": "at most this many slices in a region"},
     "select.seed": {"type": int},
     "select.target_error": {"type": float, "help": "choose the cheapest regions that meet it (%%)"},
     "timing.pilots": {"type": int, "help": "timing runs that selection sees (default: 2)"},
