@@ -38,7 +38,7 @@ ALTERED: dict[str, Variant] = {
     "SYRK-csize32": ("SYRK", {}, ("--csize=32",)),
     "SYR2K-csize32": ("SYR2K", {}, ("--csize=32",)),
 }
-# GRAMSCHM's own matrix starts with a column of zeros, which turns its whole result into NaN.
+# GRAMSCHM's own matrix starts with a column of zeros, which fills its result with NaN.
 PROBE_FLAGS = {
     "LU": ["-DPROBE_EMPTY_LAUNCH"],
     "DOITGEN": ["-DPROBE_RTCLOCK"],
