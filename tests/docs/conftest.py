@@ -54,7 +54,8 @@ def write_xpupoint_files():
 
 
 def write_programs(program):
-    for name in ("app", "my_program", "my_opencl_program", "solver"):
+    Path("build").mkdir()
+    for name in ("app", "my_program", "my_opencl_program", "solver", "build/solver"):
         Path(name).write_text(f'#!/bin/sh\nexec "{program}" 30\n')
         Path(name).chmod(0o755)
     for name in ("input.dat", "big.mesh", "train.py"):

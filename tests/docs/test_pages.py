@@ -1,9 +1,12 @@
 """The manual cannot rot: its commands are run, its configs checked and its links followed."""
 
 import glob
+import os
 import re
 import shlex
+import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -45,10 +48,10 @@ def blocks(page, language):
     return [text for found, text in FENCE.findall(page.read_text()) if found == language]
 
 
-def commands(block):
+def commands(page):
     """One may span lines, as a loop or a here-document does."""
     pending = ""
-    for line in block.replace("\\\n", "").splitlines(keepends=True):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines(keepends=True):
         pending += line
         parsed = subprocess.run(["bash", "-n"], input=pending, text=True, capture_output=True)
         if parsed.returncode == 0 and not parsed.stderr:
@@ -67,17 +70,18 @@ def our_words(command):
     return shlex.split(called[1], comments=True) if called else None
 
 
+def in_shell(command, folder=None):
+    done = subprocess.run(["bash", "-ec", command], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+
+
 def run(command):
-    if matches(PLANNED, command):
-        command = re.sub(r"^snakemake ", r"\g<0>--dry-run ", command)
-        command = re.sub(r"^phasepoint run ", r"\g<0>--snakemake=--dry-run ", command)
     # A Python of its own would spend longer on imports than on the work.
     if re.fullmatch(r"phasepoint (?!run|steady)[^<>|&;$]*", command):
         words = [w for word in our_words(command) for w in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
         assert main(words) == 0, command
     else:
-        done = subprocess.run(["bash", "-ec", command], capture_output=True, text=True)
-        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        in_shell(command)
 
 
 @each_page
@@ -89,19 +93,15 @@ def test_every_block_is_of_a_known_kind(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.name)
 def test_the_commands_run(page, prepare_for):
-    repeated = (
-        [] if page == PAGES[0] else [*map(our_words, commands("".join(blocks(PAGES[0], "sh"))))]
-    )
-    for block in blocks(page, "sh"):
-        for command in commands(block):
-            # A pipeline that the README shows is run there.
-            if command.startswith("phasepoint run") and our_words(command) in repeated:
-                continue
-            if not matches(NOT_RUN, command):
-                prepare_for(command)
-                run(command)
-            elif words := our_words(command):
-                parse_arguments(words)
+    in_readme = [] if page == PAGES[0] else list(map(our_words, commands(PAGES[0])))
+    for command in commands(page):
+        words = our_words(command)
+        repeats_readme = command.startswith("phasepoint run") and words in in_readme
+        if not (matches(NOT_RUN | PLANNED, command) or repeats_readme):
+            prepare_for(command)
+            run(command)
+        elif words:
+            parse_arguments(words)
 
 
 @each_page
@@ -113,12 +113,24 @@ def test_the_configs_are_accepted(page):
         assert Workloads(config).wanted
 
 
-def test_the_workflows_are_planned(prepare_for):
-    Path("build").mkdir()
-    Path("build/solver").symlink_to("../solver")
-    for block in (block for page in PAGES for block in blocks(page, "python")):
-        Path("shown.smk").write_text(block)
-        run("snakemake --snakefile shown.smk --cores 1 --dry-run")
+def test_the_pipelines_are_planned(prepare_for, tmp_path_factory):
+    planned = [
+        re.sub(r"^snakemake ", r"\g<0>--dry-run ", command).replace(
+            "phasepoint run ", "phasepoint run --snakemake=--dry-run "
+        )
+        for page in PAGES
+        for command in commands(page)
+        if matches(PLANNED, command) and not matches(NOT_RUN, command)
+    ]
+    for number, workflow in enumerate(b for page in PAGES for b in blocks(page, "python")):
+        Path(f"{number}.smk").write_text(workflow)
+        planned.append(f"snakemake --snakefile {number}.smk --cores 1 --dry-run")
+    folders = [
+        shutil.copytree(".", tmp_path_factory.mktemp("plan") / "copy", symlinks=True)
+        for _ in planned
+    ]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(in_shell, planned, folders))
 
 
 def test_the_graph_names_real_rules():
