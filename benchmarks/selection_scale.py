@@ -21,13 +21,13 @@ KERNELS = 40
 CHUNK = 10_000
 
 
-def write_profile(folder: Path, slices: int) -> None:
+def write_profile(folder: Path, slices: int, kinds: int = KERNELS) -> None:
     random = np.random.default_rng(0)
-    blocks = np.sort([random.choice(20_000, ENTRIES, replace=False) + 1 for _ in range(KERNELS)])
+    blocks = np.sort([random.choice(20_000, ENTRIES, replace=False) + 1 for _ in range(kinds)])
     lines = ["T" + "".join(f":{block}:%d " for block in row) + "\n" for row in blocks]
-    usual = random.lognormal(7, 1, (KERNELS, ENTRIES)) * random.lognormal(0, 1, (KERNELS, 1))
-    rates = random.lognormal(0, 0.5, KERNELS)
-    kernels = random.integers(KERNELS, size=slices)
+    usual = random.lognormal(7, 1, (kinds, ENTRIES)) * random.lognormal(0, 1, (kinds, 1))
+    rates = random.lognormal(0, 0.5, kinds)
+    kernels = random.integers(kinds, size=slices)
     times = np.empty(slices)
     (folder / "markers.txt").write_text("".join(f"kernel{kernel}\n" for kernel in kernels))
     with atomic_path(folder / "cpu.bb") as scratch, scratch.open("w") as file:
@@ -59,6 +59,7 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--slices", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--kernels", type=int, default=KERNELS, help="use a FOLDER for each")
     parser.add_argument("--simpoint", type=Path, help="stock SimPoint's executable")
     args = parser.parse_args()
     select = [sys.executable, "-m", "phasepoint", "select", "--vectors", "cpu.bb"]
@@ -67,7 +68,7 @@ def main() -> None:
     for slices, folder in folders.items():
         folder.mkdir(parents=True, exist_ok=True)
         if not (folder / "cpu.bb").exists():
-            write_profile(folder, slices)
+            write_profile(folder, slices, args.kernels)
 
     base = None
     for slices, folder in folders.items():

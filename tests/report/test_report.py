@@ -59,3 +59,17 @@ def test_a_long_region_shows_its_slices_and_every_phase_in_it(imported, tmp_path
     page = (tmp_path / "report.html").read_text()
     assert "4–7" in page and "hold 4 slices in all" in page
     assert "&nbsp;A" in page and "&nbsp;B" in page
+
+
+def test_a_slice_too_long_to_sample_is_pointed_out(imported, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app.bb").write_text("T:1:10\n" * 200 + "T:2:1000\n")
+    (tmp_path / "markers.txt").write_text("k\n" * 201)
+    assert main(imported) == 0
+    assert "33% of the instructions are in 1 long slice." in (tmp_path / "report.html").read_text()
+
+
+def test_another_json_file_is_not_taken_for_an_estimate(tmp_path, capsys):
+    (window := tmp_path / "window.json").write_text('{"format_version": 1, "first_slice": 0}')
+    assert main(["tabulate", str(window), "--output", str(tmp_path / "out.csv")]) == 2
+    assert "has no metric" in capsys.readouterr().err

@@ -186,3 +186,13 @@ def test_projection_keeps_the_distances_between_codes():
     assert points[0] == pytest.approx(points[1])
     assert np.linalg.norm(points[0] - points[2]) == pytest.approx(2**0.5, rel=0.1)
     assert not points[3].any()
+
+
+def test_a_noisy_pilot_is_not_blamed_on_the_kinds_of_work(folder):
+    folder.write("app.bb", [f"T:{1 + at % 8}:100" for at in range(800)])
+    folder.write("app.txt", [f"k{at % 8}" for at in range(800)])
+    folder.write_run("noisy.csv", np.random.default_rng(0).lognormal(5, 1.5, 800))
+    folder.select(
+        "--vectors app.bb --markers app.txt --pilot noisy.csv --metric wall_ns --regions 8"
+    )
+    assert "quieter machine" in folder.stderr and "kinds of work" not in folder.stderr

@@ -5,13 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
+from phasepoint.core.estimates import FORMAT_VERSION
 from phasepoint.core.estimator import estimate_ratio, estimate_total
 from phasepoint.core.files import write_json
 from phasepoint.core.metrics import refuse_overwrite, refuse_ratio, refuse_repeats
 from phasepoint.core.regions import read_regions
 from phasepoint.extrapolation.measured import read_region_runs
-
-FORMAT_VERSION = 1
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:

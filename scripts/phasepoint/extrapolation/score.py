@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phasepoint.core.alternatives import read_alternatives
 from phasepoint.core.errors import InputError, warn
+from phasepoint.core.estimates import FORMAT_VERSION
 from phasepoint.core.estimator import estimate_total, multipliers, region_totals
 from phasepoint.core.files import write_json
 from phasepoint.core.markers import read_markers
@@ -23,8 +24,6 @@ from phasepoint.core.metrics import (
 from phasepoint.core.regions import Region, read_regions
 from phasepoint.core.window import Window, read_window
 from phasepoint.extrapolation.scoring import Scorer
-
-FORMAT_VERSION = 1
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:

@@ -10,6 +10,7 @@ NOTABLE_SPREAD_PERCENT = 10
 NOTABLE_SHARE_LEFT_OUT = 0.05
 FEW_SLICES_PER_REGION = 3
 SMALL_WINDOW_SHARE = 0.1
+LONG_SLICE_SHARE, NOTABLE_LONG_SHARE, MANY_SLICES = 0.05, 0.2, 100
 
 
 def recorded_conditions(results: Results) -> list[Conditions]:
@@ -52,7 +53,16 @@ def _about_slices(results: Results) -> Iterator[str]:
             f"There are only {len(results.window):,} slices to choose from, so the regions save "
             "little. Use a longer run, add marks to its main loop, or set a smaller interval."
         )
-    share = results.sizes[results.window.rows].sum() / results.sizes.sum()
+    sizes = results.sizes[results.window.rows]
+    long = sizes[sizes > LONG_SLICE_SHARE * sizes.sum()]
+    if len(sizes) >= MANY_SLICES and long.sum() > NOTABLE_LONG_SHARE * sizes.sum():
+        measure = "time is" if "wall_ns" in results.times else "instructions are"
+        yield (
+            f"{long.sum() / sizes.sum():.0%} of the {measure} in "
+            f"{len(long)} long slice{'s' * (len(long) > 1)}. A region is never shorter than a "
+            "slice, so that limits the speed-up. Add marks there, or profile in fixed intervals."
+        )
+    share = sizes.sum() / results.sizes.sum()
     if share < SMALL_WINDOW_SHARE:
         yield (
             f"The slices covered are only {share:.0%} of the run. If that is not what you mean to "

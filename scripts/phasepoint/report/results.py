@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phasepoint.core.blocks import ProfileNotes, read_blocks, read_notes
 from phasepoint.core.errors import InputError
-from phasepoint.core.files import read_json
+from phasepoint.core.estimates import read_estimate
 from phasepoint.core.machine import read_machine_summary
 from phasepoint.core.markers import read_markers
 from phasepoint.core.measurements import read_measurements
@@ -22,9 +22,6 @@ from phasepoint.core.streams import Stream
 from phasepoint.core.vectors import read_streams
 from phasepoint.core.window import Window, read_window
 from phasepoint.core.workload import Workload, read_workload
-
-# Of estimate.json, and of score.json, which extends it.
-ESTIMATE_VERSION = 1
 
 
 def add_result_arguments(parser: argparse.ArgumentParser) -> None:
@@ -122,7 +119,7 @@ def read_results(args: argparse.Namespace) -> Results:
     phases = pd.read_csv(args.phases)["region"].to_numpy() if args.phases else None
     if phases is not None and len(phases) != len(window):
         raise InputError(f"{args.phases}: is of another window. Give the one that `select` had.")
-    estimates = [read_json(path, ESTIMATE_VERSION) for path in args.estimates]
+    estimates = [read_estimate(path) for path in args.estimates]
     scored = [estimate["metric"] for estimate in estimates if "measured" in estimate]
     return Results(
         streams=streams,

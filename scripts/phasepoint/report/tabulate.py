@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from phasepoint.core.files import read_json, write_text
+from phasepoint.core.estimates import read_estimate
+from phasepoint.core.files import write_text
 from phasepoint.core.tables import to_cell
 
 FORMAT_VERSION = 1
+"""Of estimates.csv."""
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +19,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    rows = [read_json(path, FORMAT_VERSION) for path in args.estimates]
+    rows = [read_estimate(path) for path in args.estimates]
     table = pd.DataFrame(rows, columns=["metric", "estimate", "low", "high"])
     table = table.assign(metric=table["metric"].map(to_cell), format_version=FORMAT_VERSION)
     write_text(args.output, table.to_csv(index=False))

@@ -15,16 +15,16 @@ MOST_COST = 0.02
 """Longer regions never take the speed-up below 50, nor below that of the single slices."""
 _LENGTH_RANGE = 3
 """The longest stretch on offer, in even shares of the budget."""
+_INSISTENCE = 3.0
+"""What missing a known total counts for in the last fit. Least squares shrinks what it cannot
+match, which would leave every estimate a little low."""
 _LEAST_VISIBLE = 0.1
 
 
 def lacks_regions(model: Model, markers: Integers, plan: Strata) -> bool:
     """Whether many markers must go without a region, and that, not noise, is the main error."""
     shares = np.sort(sum_by(markers, model.forecast.expected))[::-1]
-    strata, noise = plan.labels[model.atoms], model.forecast.noise
-    from_noise = sum_by(strata, model.sizes) @ sum_by(strata, noise / model.sizes) - noise.sum()
-    left_out = shares[plan.labels.max() + 1 :].sum()
-    return bool(left_out > NOTABLE_SHARE and from_noise < plan.deviation**2 / 2)
+    return not plan.noisy and bool(shares[plan.labels.max() + 1 :].sum() > NOTABLE_SHARE)
 
 
 def balance(
@@ -42,7 +42,7 @@ def balance(
     error = SquaredError(model, offers)
     chosen = exchange(error, offers, costs, len(drawn), price, budget)
     regions = offers[chosen[np.argsort(offers.starts[chosen])]]
-    return regions, fit_multipliers(SquaredError(model, regions))
+    return regions, fit_multipliers(SquaredError(model, regions, _INSISTENCE))
 
 
 def nearest_regions(model: Model, regions: Stretches) -> Integers:

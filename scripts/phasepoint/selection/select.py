@@ -70,7 +70,14 @@ def _select_default(args: argparse.Namespace, profile: Profile) -> Sample:
     elif (
         len(sample.slices) == limit and sample.errors and sample.errors.mismatch > NOTABLE_MISMATCH
     ):
-        warn(f"the run has more kinds of work than {limit} regions can stand for. {more}.")
+        if plan.noisy and profile.pilots is not None:
+            warn(
+                f"like slices differ so much in the pilot that {limit} regions may be off by "
+                f"{100 * plan.error_bound:.0f}%. Time on a quieter machine, or add a pilot, which "
+                "shows how much of that recurs."
+            )
+        else:
+            warn(f"the run has more kinds of work than {limit} regions can stand for. {more}.")
     return sample
 
 

@@ -22,6 +22,8 @@ class Strata:
     """The estimate's expected relative error, as a standard deviation."""
     cost: float
     """The share of the run that the regions are expected to take, each with a slice of warm-up."""
+    noisy: bool = False
+    """Whether most of the variance is noise, and not the differences between kinds of work."""
 
     @property
     def error_bound(self) -> float:
@@ -51,7 +53,8 @@ class Stratifier:
     def __init__(self, model: Model) -> None:
         atoms, sizes, forecast = model.atoms, model.sizes, model.forecast
         size = sum_by(atoms, sizes)
-        moment = np.diag(model.covariance) / size + sum_by(atoms, forecast.noise / sizes)
+        self._noise_moment = sum_by(atoms, forecast.noise / sizes)
+        moment = np.diag(model.covariance) / size + self._noise_moment
         self._sums = np.array([size, moment, sum_by(atoms, forecast.expected * sizes)])
         self._covariance = model.covariance * model.context
         self._total_noise = float(forecast.noise.sum())
@@ -63,7 +66,9 @@ class Stratifier:
         size, moment, expense = (sum_by(labels, row) for row in self._sums)
         within = self._covariance[labels[:, None] == labels].sum() + self._total_noise
         deviation = float(np.sqrt(max(size @ moment - within, 0)))
-        return Strata(labels, deviation, float((expense / size + self._warm_up).sum()))
+        noise = size @ sum_by(labels, self._noise_moment) - self._total_noise
+        cost = float((expense / size + self._warm_up).sum())
+        return Strata(labels, deviation, cost, noisy=bool(noise >= deviation**2 / 2))
 
     def _merge(self, limit: int, price: float) -> Integers:
         """Merge the least harmful pair until few enough are left and no merge pays for itself."""

@@ -66,13 +66,14 @@ class SquaredError:
     `covariances` for its rows. The terms are those that `calibrate` minimises for single slices.
     """
 
-    def __init__(self, model: Model, stretches: Stretches) -> None:
+    def __init__(self, model: Model, stretches: Stretches, known: float = KNOWN_TOTAL) -> None:
+        """`known` is what missing a known total counts for."""
         self._covariance = model.covariance
         self._shares = stretches.by_atom(
             model, model.sizes / sum_by(model.atoms, model.sizes)[model.atoms]
         )
-        self._known = KNOWN_TOTAL * np.column_stack([stretches.sums(c) for c in model.totals.T])
-        totals = KNOWN_TOTAL * model.totals.sum(axis=0)
+        self._known = known * np.column_stack([stretches.sums(c) for c in model.totals.T])
+        totals = known * model.totals.sum(axis=0)
         noise = stretches.sums(model.forecast.noise)
         # What the model misses. It keeps a few stretches from carrying the whole estimate.
         self._own = noise + (LEAST_RELUCTANCE * stretches.sums(model.sizes)) ** 2
