@@ -16,9 +16,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from phasepoint.core.estimator import estimate_total, region_totals
 from phasepoint.core.markers import read_markers
 from phasepoint.core.measurements import read_measurements
+from phasepoint.core.streams import Stream
 from phasepoint.core.vectors import read_streams
 from phasepoint.core.window import Window, read_window
 from phasepoint.extrapolation.scoring import Scorer
@@ -46,11 +48,19 @@ def read_program(folder: Path, metric: str | None) -> Program:
     return Program(streams, markers[window.rows], metric, runs[:, window.rows], len(pilots) or 1)
 
 
+def block_costs(stream: Stream) -> NDArray[np.float64]:
+    """A metric unlike time: a third of the basic blocks count, each at a random rate."""
+    random, blocks = np.random.default_rng(0), stream.counts.shape[1]
+    rates = random.lognormal(0, 1, blocks) * (random.random(blocks) < 1 / 3)
+    return np.asarray(stream.counts @ rates)
+
+
 class Trial:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.runs = program.runs[program.pilots :]
         self.scorer = Scorer(self.runs.mean(axis=0), program.markers)
+        self.unlike = Scorer(block_costs(program.streams[-1]), None)
         self.profile = replace(
             summarise(program.streams, program.markers),
             metric=program.metric,
@@ -95,6 +105,7 @@ class Trial:
                     "regions": len(regions),
                     "slices": sum(region.slices for region in regions),
                     **asdict(self.scorer.score(regions)),
+                    "block_error": self.unlike.score(regions).error_percent,
                     "instruction_error": 100 * np.abs(counted - 1).max(),
                     "covered": np.nan if np.isnan(low) else 100.0 * (low <= truth <= high),
                     "half_width": 100 * (high - found.estimate) / truth,

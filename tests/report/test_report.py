@@ -1,10 +1,14 @@
 import json
 
+import pandas as pd
 import pytest
 from phasepoint.cli import main
 from phasepoint.core.regions import Region, write_regions
 from phasepoint.core.runs import Duration, Run, write_run
+from phasepoint.core.streams import Stream
+from phasepoint.report.hot_code import HotCode
 from phasepoint.report.names import brief, demangle
+from scipy.sparse import csr_array
 
 
 @pytest.fixture
@@ -73,3 +77,13 @@ def test_another_json_file_is_not_taken_for_an_estimate(tmp_path, capsys):
     (window := tmp_path / "window.json").write_text('{"format_version": 1, "first_slice": 0}')
     assert main(["tabulate", str(window), "--output", str(tmp_path / "out.csv")]) == 2
     assert "has no metric" in capsys.readouterr().err
+
+
+def test_code_without_symbols_is_told_apart_by_where_it_lies():
+    blocks = pd.DataFrame({"column": [0, 1, 2], "offset": [0x1010, 0x1FF0, 0x5000]})
+    blocks = blocks.assign(stream="cpu", module="/usr/bin/app", function="")
+    code = HotCode(Stream("cpu", csr_array([[30.0, 30.0, 40.0]])), blocks)
+    assert [(f.symbol, f.share) for f in code.hottest(slice(0, 1), 2)] == [
+        ("(no symbol, near app+0x1000)", 0.6),
+        ("(no symbol, near app+0x5000)", 0.4),
+    ]

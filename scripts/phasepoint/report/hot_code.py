@@ -8,6 +8,8 @@ import pandas as pd
 
 from phasepoint.core.streams import Stream
 
+_PAGE_BYTES = 4096
+
 
 @dataclass(frozen=True)
 class HotFunction:
@@ -20,7 +22,10 @@ class HotFunction:
 class HotCode:
     def __init__(self, stream: Stream, blocks: pd.DataFrame) -> None:
         own = blocks[blocks["stream"] == stream.name].sort_values("column")
-        unnamed = own["module"].map(lambda module: f"(no symbol, in {PurePath(module).name})")
+        modules = own["module"].map(lambda module: PurePath(module).name)
+        # Without symbols, the page of code that a block lies in tells functions roughly apart.
+        pages = own["offset"].map(lambda offset: f"+{offset - offset % _PAGE_BYTES:#x}")
+        unnamed = "(no symbol, near " + modules.astype(str) + pages.astype(str) + ")"
         self._stream = stream
         self._function, self._symbols = pd.factorize(
             own["function"].where(own["function"] != "", unnamed)
