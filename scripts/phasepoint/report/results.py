@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phasepoint.core.blocks import ProfileNotes, read_blocks, read_notes
 from phasepoint.core.errors import InputError
-from phasepoint.core.estimates import read_estimate
+from phasepoint.core.estimates import FORMAT_VERSION, read_estimate
 from phasepoint.core.machine import read_machine_summary
 from phasepoint.core.markers import read_markers
 from phasepoint.core.measurements import read_measurements
@@ -22,6 +22,8 @@ from phasepoint.core.streams import Stream
 from phasepoint.core.vectors import read_streams
 from phasepoint.core.window import Window, read_window
 from phasepoint.core.workload import Workload, read_workload
+
+ESTIMATE_VERSION = FORMAT_VERSION
 
 
 def add_result_arguments(parser: argparse.ArgumentParser) -> None:
