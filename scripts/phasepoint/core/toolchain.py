@@ -27,9 +27,9 @@ class Tool:
         return self.versions or {self.name: ", ".join(self.prefixes)}
 
     def find(self, *patterns: str) -> Path:
-        """The first file that matches a glob, trying the patterns in order."""
-        for pattern in patterns:
-            for prefix in self.prefixes:
+        """The first file that matches a glob. An earlier prefix wins, whatever its layout."""
+        for prefix in self.prefixes:
+            for pattern in patterns:
                 for match in sorted(Path(prefix).glob(pattern)):
                     return match
         raise InputError(
