@@ -7,8 +7,6 @@
 //
 // CUPTI's counting costs an atomic addition for each instruction that it watches. Watching only
 // the branches gives coarser vectors sooner.
-#include <cupti_version.h>
-
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -18,8 +16,6 @@
 #include "sass.h"
 
 namespace {
-
-constexpr uint32_t CUPTI_12_9 = 28;
 
 // A cubin's checksum and a name. CUPTI's function index is the same for all functions of a cubin.
 using FunctionKey = std::pair<uint32_t, std::string>;
@@ -193,10 +189,8 @@ private:
 PHASEPOINT_EXPORT int InitializeInjection() {
     if (!phasepoint_token()) return 1;
     bool branches_only = getenv("PHASEPOINT_BRANCHES_ONLY");
-    uint32_t version = 0;
-    CHECK(cuptiGetVersion(&version));
     // A later release's silent zeros would pass for kernels without branches.
-    if (branches_only && version > CUPTI_12_9)
+    if (branches_only && loaded_cupti_version() > CUPTI_12_9_79)
         phasepoint_fail("gpu_counts: branches needs CUPTI 12.9. Remove tools.cupti from the config.");
     listen(new Profiler(branches_only));
     return 1;

@@ -4,13 +4,23 @@
 
 #include <cupti_sass_metrics.h>
 #include <cupti_target.h>
+#include <cupti_version.h>
 
+#include <cstdlib>
 #include <set>
 #include <vector>
 
 #define PARAMETERS(type, name) \
     type name{};               \
     name.structSize = type##_STRUCT_SIZE
+
+constexpr uint32_t CUPTI_12_9_79 = 28;
+
+inline uint32_t loaded_cupti_version() {
+    uint32_t version = 0;
+    CHECK(cuptiGetVersion(&version));
+    return version;
+}
 
 class SassCounters {
 public:
@@ -62,6 +72,8 @@ public:
             for (size_t instance = 0; instance < instances; instance++)
                 executions += values_[index * instances + instance].value;
             if (executions) visit(records_[index], executions);
+            if (names_are_ours_) free(const_cast<char *>(records_[index].functionName));
+            records_[index].functionName = nullptr;
         }
     }
 
@@ -86,6 +98,9 @@ private:
     }
 
     const char *const metric_;
+    // This release allocates a name for each record and never frees it: a megabyte for each step of
+    // GROMACS. The documentation does not say who owns the names, so other releases keep theirs.
+    const bool names_are_ours_ = loaded_cupti_version() == CUPTI_12_9_79;
     std::set<CUdevice> devices_;
     std::set<CUcontext> contexts_;
     std::vector<CUpti_SassMetrics_Data> records_;
