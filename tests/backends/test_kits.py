@@ -1,15 +1,18 @@
 """Vendors' kits, which only a user has. PHASEPOINT_TEST_CONFIG can name them under `tools`."""
 
+import os
 import subprocess
 
 import pytest
 import yaml
 from phasepoint.core.errors import InputError
 from phasepoint.core.toolchain import Tool, read_tools
+from phasepoint.core.workload import Workload, write_workload
 from phasepoint.recording.backends import pin
 from phasepoint.recording.backends.base import Launch
 from phasepoint.recording.backends.kits import KITS, kit_folder
 from phasepoint.recording.backends.nvbit import NVBit
+from phasepoint.recording.receipts import write_receipt
 
 
 def require(kit, tools_config):
@@ -41,6 +44,47 @@ def test_nvbit_is_attached_by_injection_and_never_by_a_path_that_a_shell_would_e
     assert "LD_PRELOAD" not in launch.variables
     with pytest.raises(InputError, match="without quotes"):
         NVBit(tmp_path / "run(2)").wrap(launch)
+
+
+def test_nvbits_release_is_read_from_its_header(tmp_path):
+    (tmp_path / "core").mkdir()
+    (tmp_path / "core/nvbit.h").write_text('#define NVBIT_VERSION "1.5.5"\n')
+    assert NVBit.versions({"nvbit": Tool("nvbit", [str(tmp_path)], {})}) == {"nvbit": "1.5.5"}
+
+
+@pytest.fixture(scope="module")
+def driver_525(tmp_path_factory):
+    """An environment in which NVML is a stand-in."""
+    folder = tmp_path_factory.mktemp("nvml")
+    source = """#include <string.h>
+int nvmlInit_v2(void) { return 0; }
+int nvmlSystemGetDriverVersion(char *text, unsigned size) { return !strcpy(text, "525.60.13"); }"""
+    words = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libnvidia-ml.so.1"]
+    subprocess.run(words, input=source, text=True, check=True)
+    return {**os.environ, "LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+
+
+@pytest.mark.parametrize(
+    ("limit", "warned"), [("510.85", True), ("525.xx", False), ("1000.xx", False), (None, False)]
+)
+def test_a_hang_under_nvbit_names_the_versions_and_a_newer_driver_is_warned_of_first(
+    phasepoint, driver_525, tmp_path, limit, warned
+):
+    backend = tmp_path / "nvbit"
+    backend.mkdir()
+    write_receipt(backend, "nvbit", {"nvbit": "1.5.5"})
+    if limit:
+        (backend / "README.md").write_text(f"* CUDA driver version: <= {limit}\n")
+    write_workload(tmp_path / "w.json", Workload(["sleep", "60"], [], {}, str(tmp_path), {}))
+    said = phasepoint(
+        *("profile", "--workload", tmp_path / "w.json", "--backends", backend, "--timeout=0.2"),
+        *("--program-log", tmp_path / "log", "--output", tmp_path / "profile"),
+        status=2,
+        env=driver_525,
+    ).stderr
+    assert said.startswith("warning: This NVBit kit supports drivers up to 510,") == warned
+    assert "nvbit 1.5.5, NVIDIA driver 525.60.13" in said
+    assert not (tmp_path / "profile").exists()
 
 
 def test_the_nvbit_tool_builds_and_exports_its_callbacks(built, tools_config):

@@ -91,6 +91,7 @@ def test_timing_can_stop_early_and_keeps_the_last_kernels_time(stages, program):
 def test_a_hung_kernel_is_named(stages, program):
     done = stages.record("profile", [program, "hang"], CUPTI, "--timeout=4", status=2)
     assert "wait_a_minute" in done.stderr
+    assert re.search(r"NVIDIA driver \d+\.\d+", done.stderr)
     assert not (stages.folder / "profile").exists()
 
 

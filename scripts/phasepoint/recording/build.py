@@ -28,5 +28,4 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{backend.name} needs the receipt of {' and '.join(missing)} in --tools.")
     with atomic_directory(args.output.absolute(), "backend.json") as folder:
         backend(folder).build(tools)
-        versions = {name: v for tool in tools.values() for name, v in tool.describe().items()}
-        write_receipt(folder, backend.name, versions)
+        write_receipt(folder, backend.name, backend.versions(tools))

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from phasepoint.core.errors import InputError
+from phasepoint.core.gpu_sensors import driver_version
 from phasepoint.core.marks import read_processes
 from phasepoint.core.options import key_and_value
 from phasepoint.core.processes import kill_marked
@@ -125,7 +126,8 @@ class Recorder:
         )
 
     def _versions_text(self) -> str:
-        return ", ".join(f"{name} {version}" for name, version in self.versions.items())
+        versions = {**self.versions, "NVIDIA driver": driver_version() if self.uses_gpu else None}
+        return ", ".join(f"{name} {version}" for name, version in versions.items() if version)
 
     def _environment(self) -> dict[str, str]:
         return {**os.environ, **self.workload.environment}

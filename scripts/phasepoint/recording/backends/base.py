@@ -56,6 +56,11 @@ class Backend(ABC):
         if cls.needs_gpu and not visible_gpus():
             yield "Use a machine with an NVIDIA GPU and driver, and check CUDA_VISIBLE_DEVICES."
 
+    @classmethod
+    def versions(cls, tools: Mapping[str, Tool]) -> dict[str, str]:
+        """Of what it is built with, for reports and messages."""
+        return {name: v for tool in tools.values() for name, v in tool.describe().items()}
+
     @abstractmethod
     def build(self, tools: Mapping[str, Tool]) -> None:
         """Fill `folder`, which lies beside the other back ends' folders."""

@@ -1,22 +1,41 @@
 """GPU vectors from our NVBit tool. Timing runs use CUPTI, whose markers have the same names."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from phasepoint.core.errors import InputError
+from phasepoint.core.errors import InputError, warn
+from phasepoint.core.gpu_sensors import driver_version
 from phasepoint.core.shipped import NATIVE
 from phasepoint.core.toolchain import Tool, Word, run_tool
 from phasepoint.recording.backends.base import Backend, Launch
 from phasepoint.recording.backends.kits import kit_folder
 
 LIBRARY = "libphasepoint_nvbit.so"
+README = "README.md"
 # The flags of the kit's own makefiles.
 DEVICE_CODE = {
     "hooks": ("-dc", "-O3", "-Xptxas=-cloning=no"),
     "count": ("-c", "-Xptxas=-astoolspatch", "--keep-device-functions"),
 }
+
+
+def _stated(path: Path, pattern: str) -> str | None:
+    found = re.search(pattern, path.read_text(errors="replace")) if path.is_file() else None
+    return found[1] if found else None
+
+
+def _warn_of_newer_driver(readme: Path) -> None:
+    """Only a warning: kits often work on later drivers than their README names."""
+    newest = _stated(readme, r"CUDA driver version: *<= *(\d+)")
+    driver = driver_version()
+    if newest and driver and int(driver.split(".")[0]) > int(newest):
+        warn(
+            f"This NVBit kit supports drivers up to {newest}, and this machine has {driver}. "
+            "If the profile hangs or fails, get a newer kit, or use gpu_profiler: cupti."
+        )
 
 
 class NVBit(Backend):
@@ -25,8 +44,15 @@ class NVBit(Backend):
     tools = ("compiler", "nvcc", "nvdisasm", "nvbit")
     needs_gpu = True
 
+    @classmethod
+    def versions(cls, tools: Mapping[str, Tool]) -> dict[str, str]:
+        release = _stated(kit_folder(tools["nvbit"]) / "core/nvbit.h", r'NVBIT_VERSION "(.+)"')
+        return super().versions(tools) | ({"nvbit": release} if release else {})
+
     def build(self, tools: Mapping[str, Tool]) -> None:
         core = kit_folder(tools["nvbit"]) / "core"
+        # The driver is checked at each run, which may be on another machine.
+        (self.folder / README).symlink_to(core.parent / README)
         compiler = tools["compiler"].find("bin/g++")
         nvcc: list[Word] = [tools["nvcc"].find("bin/nvcc"), f"-ccbin={compiler}", "-arch=all"]
         nvcc += ["-Wno-deprecated-gpu-targets", "-Xcompiler=-fPIC", f"-I{core}"]
@@ -60,6 +86,7 @@ class NVBit(Backend):
                 f"NVBit hands the path {library} to a shell without quotes. Set tools_dir to a "
                 "folder whose path has only ASCII letters, digits, and . _ or -."
             )
+        _warn_of_newer_driver(self.folder / README)
         launch.variables["CUDA_INJECTION64_PATH"] = library
         launch.variables["NOBANNER"] = launch.variables["ACK_CTX_INIT_LIMITATION"] = "1"
         launch.add_to_list("PATH", self.folder / "bin")
