@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -53,14 +54,10 @@ def test_nvbits_release_is_read_from_its_header(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def driver_525(tmp_path_factory):
+def driver_525(compile_program):
     """An environment in which NVML is a stand-in."""
-    folder = tmp_path_factory.mktemp("nvml")
-    source = """#include <string.h>
-int nvmlInit_v2(void) { return 0; }
-int nvmlSystemGetDriverVersion(char *text, unsigned size) { return !strcpy(text, "525.60.13"); }"""
-    words = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libnvidia-ml.so.1"]
-    subprocess.run(words, input=source, text=True, check=True)
+    source = Path(__file__).parent / "programs/nvml_525.c"
+    folder = compile_program(source, "-shared", "-fPIC", output="libnvidia-ml.so.1").parent
     return {**os.environ, "LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
 
 

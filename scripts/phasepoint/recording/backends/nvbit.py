@@ -11,7 +11,7 @@ from phasepoint.core.gpu_sensors import driver_version
 from phasepoint.core.shipped import NATIVE
 from phasepoint.core.toolchain import Tool, Word, run_tool
 from phasepoint.recording.backends.base import Backend, Launch
-from phasepoint.recording.backends.kits import kit_folder
+from phasepoint.recording.backends.kits import KITS, kit_folder
 
 LIBRARY = "libphasepoint_nvbit.so"
 README = "README.md"
@@ -46,7 +46,8 @@ class NVBit(Backend):
 
     @classmethod
     def versions(cls, tools: Mapping[str, Tool]) -> dict[str, str]:
-        release = _stated(kit_folder(tools["nvbit"]) / "core/nvbit.h", r'NVBIT_VERSION "(.+)"')
+        header = kit_folder(tools["nvbit"]) / KITS["nvbit"].header
+        release = _stated(header, r'NVBIT_VERSION "(.+)"')
         return super().versions(tools) | ({"nvbit": release} if release else {})
 
     def build(self, tools: Mapping[str, Tool]) -> None:
