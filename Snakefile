@@ -2,7 +2,7 @@
 
 from snakemake.utils import min_version
 
-from phasepoint.core.shipped import ROOT
+from phasepoint.support.shipped import ROOT
 from phasepoint.pipeline.guards import claim_folder, require_gpu
 from phasepoint.pipeline.slurm import cancel_leftover_jobs, spare_hopeless_retries
 
@@ -22,7 +22,7 @@ rule all:
 
 
 include: "rules/environment.smk"
-include: "rules/machine.smk"
+include: "rules/companions/machine.smk"
 include: "rules/native.smk"
 include: "rules/benchmarks.smk"
 include: "rules/backend_benchmarks.smk"
@@ -34,8 +34,8 @@ include: "rules/early.smk"
 include: "rules/export.smk"
 include: "rules/ncu.smk"
 include: "rules/report.smk"
-include: "rules/ports.smk"
-include: "rules/optimize.smk"
+include: "rules/companions/ports.smk"
+include: "rules/companions/optimize.smk"
 include: "rules/prepare.smk"
 
 

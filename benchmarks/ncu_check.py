@@ -5,12 +5,12 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from phasepoint.core.markers import is_launch, read_markers
-from phasepoint.core.measurements import read_measurements
-from phasepoint.core.runs import read_run
-from phasepoint.core.toolchain import run_tool
-from phasepoint.core.window import read_window
-from phasepoint.core.workload import read_workload
+from phasepoint.formats.markers import is_launch, read_markers
+from phasepoint.formats.runs import read_run
+from phasepoint.formats.window import read_window
+from phasepoint.formats.workload import read_workload
+from phasepoint.host.toolchain import run_tool
+from phasepoint.simulators.measurements import read_measurements
 
 
 def main() -> None:

@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from phasepoint.core.toolchain import run_tool
-from phasepoint.core.workload import read_workload
-from phasepoint.recording.recorder import Recorder, add_recording_arguments
+from phasepoint.formats.workload import read_workload
+from phasepoint.host.toolchain import run_tool
+from phasepoint.record.recorder import Recorder, add_recording_arguments
 
 
 def main() -> None:

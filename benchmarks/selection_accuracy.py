@@ -17,17 +17,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from phasepoint.core.estimator import estimate_total, region_totals
-from phasepoint.core.markers import read_markers
-from phasepoint.core.measurements import read_measurements
-from phasepoint.core.streams import Stream
-from phasepoint.core.vectors import read_streams
-from phasepoint.core.window import Window, read_window
-from phasepoint.extrapolation.scoring import Scorer
-from phasepoint.selection.baselines import select_random, select_simpoint
-from phasepoint.selection.profile import summarise, within
-from phasepoint.selection.sample import Sample, describe_regions
-from phasepoint.selection.stratified import MAX_REGION_SLICES, MAX_REGIONS, Selector
+from phasepoint.estimate.estimator import estimate_total, region_totals
+from phasepoint.estimate.scoring import Scorer
+from phasepoint.formats.markers import read_markers
+from phasepoint.formats.streams import Stream
+from phasepoint.formats.vectors import read_streams
+from phasepoint.formats.window import Window, read_window
+from phasepoint.select.baselines import select_random, select_simpoint
+from phasepoint.select.profile import summarise, within
+from phasepoint.select.sample import Sample, describe_regions
+from phasepoint.select.stratified import MAX_REGION_SLICES, MAX_REGIONS, Selector
+from phasepoint.simulators.measurements import read_measurements
 from synthetic_programs import PROGRAMS, Program
 
 SETTINGS = ("pilot-50", "vectors-50", "pilot-20", "simpoint-50", "xpupoint-20", "random-50")

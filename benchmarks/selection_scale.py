@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from phasepoint.core.files import atomic_path
+from phasepoint.support.files import atomic_path
 
 ENTRIES = 100
 KERNELS = 40

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from phasepoint.core.streams import Stream
+from phasepoint.formats.streams import Stream
 from scipy.sparse import csr_array
 
 Floats = NDArray[np.float64]

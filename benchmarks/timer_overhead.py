@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from phasepoint.recording.recorder import Recorder, add_recording_arguments
+from phasepoint.record.recorder import Recorder, add_recording_arguments
 
 # Kernels load in the first steps, which belong to start-up.
 WARM_UP_STEPS = 100

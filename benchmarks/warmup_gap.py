@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from phasepoint.core.regions import read_regions
-from phasepoint.core.toolchain import run_tool
+from phasepoint.formats.regions import read_regions
+from phasepoint.host.toolchain import run_tool
 
 METRICS = ["gpu__time_duration.sum", "dram__bytes.sum"]
 

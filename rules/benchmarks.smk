@@ -37,7 +37,7 @@ rule pytorch_input:
     """Put the model beside a copy of the marks, which PyTorch's Python may not have installed."""
     input:
         model=BENCHMARKS / "pytorch/transformer.py",
-        marks=PACKAGE / "marking.py",
+        marks=PACKAGE / "annotate.py",
     output:
         model="results/_inputs/pytorch/transformer.py",
         marks="results/_inputs/pytorch/phasepoint.py",

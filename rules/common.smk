@@ -7,11 +7,11 @@ from pathlib import Path
 
 from snakemake.exceptions import IncompleteCheckpointException
 
-from phasepoint.core.config import DEFAULTS, SCHEMA, check_config
-from phasepoint.core.errors import InputError
-from phasepoint.core.shipped import ENVIRONMENTS, NATIVE, PACKAGE, ROOT
-from phasepoint.core.survey import read_survey
-from phasepoint.core.toolchain import read_tool
+from phasepoint.pipeline.config import DEFAULTS, SCHEMA, check_config
+from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import ENVIRONMENTS, NATIVE, PACKAGE, ROOT
+from phasepoint.formats.survey import read_survey
+from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.guards import require_encodable
 from phasepoint.pipeline.names import RESERVED_NAMES

@@ -1,6 +1,6 @@
 # In: the regions. Out: early/estimate.json, from a timing run that ends with the last of them.
 
-from phasepoint.core.regions import read_regions
+from phasepoint.formats.regions import read_regions
 
 
 def early_flags(wildcards, input):

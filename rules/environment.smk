@@ -1,6 +1,6 @@
 # In: workflow/envs/NAME.yaml, or `tools.NAME` of the config. Out: the tool and its receipt.
 
-from phasepoint.core.config import tool_prefixes
+from phasepoint.pipeline.config import tool_prefixes
 
 
 def existing_prefixes(wildcards):

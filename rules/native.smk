@@ -1,7 +1,7 @@
 # In: a folder of native/ and its tools. Out: a back end that runs can attach.
 
-from phasepoint.recording.backends import BACKENDS
-from phasepoint.recording.backends.kits import KITS, kit_advice
+from phasepoint.backends import BACKENDS
+from phasepoint.backends.kits import KITS, kit_advice
 
 
 def built(names):

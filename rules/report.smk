@@ -2,7 +2,7 @@
 
 import shlex
 
-TEMPLATES = files_in(PACKAGE / "core/templates", PACKAGE / "report/templates")
+TEMPLATES = files_in(PACKAGE / "support/templates", PACKAGE / "report/templates")
 MACHINE_SUMMARY = "results/machine/summary.json"
 
 

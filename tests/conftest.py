@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from phasepoint.core.blocks import read_blocks
-from phasepoint.core.markers import read_markers
-from phasepoint.core.streams import read_npz
-from phasepoint.core.toolchain import read_tool
-from phasepoint.core.workload import Workload, write_workload
+from phasepoint.formats.blocks import read_blocks
+from phasepoint.formats.markers import read_markers
+from phasepoint.formats.streams import read_npz
+from phasepoint.formats.workload import Workload, write_workload
+from phasepoint.host.toolchain import read_tool
 
 ROOT = Path(__file__).parent.parent
 

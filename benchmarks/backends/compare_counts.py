@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import pandas as pd
-from phasepoint.core.markers import read_markers
-from phasepoint.core.streams import read_npz
+from phasepoint.formats.markers import read_markers
+from phasepoint.formats.streams import read_npz
 
 
 def kernel_totals(results: Path) -> "pd.Series[float]":

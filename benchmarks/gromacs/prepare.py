@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.files import atomic_path
-from phasepoint.core.toolchain import read_tool, run_tool
+from phasepoint.host.toolchain import read_tool, run_tool
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import atomic_path
 
 HERE = Path(__file__).resolve().parent
 # In nm, in the order of ethanol.itp. Minimisation mends the rough geometry.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from phasepoint.core.files import atomic_path
+from phasepoint.support.files import atomic_path
 from scipy.io import wavfile
 
 SWEEPS = {"sweep-48k-mono.wav": (48_000, 1), "sweep-44k-stereo.wav": (44_100, 2)}

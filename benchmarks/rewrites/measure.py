@@ -20,12 +20,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from phasepoint.core.checks.benchmarking import ReportedTime
-from phasepoint.core.checks.execution import Invocation
-from phasepoint.core.checks.status import CheckError
+from phasepoint.companions.checks.benchmarking import ReportedTime
+from phasepoint.companions.checks.execution import Invocation
+from phasepoint.companions.checks.status import CheckError
 
 HERE = Path(__file__).resolve().parent
-EMULATOR = HERE.parent.parent / "tests/optimize/emulator/bin/nvcc"
+EMULATOR = HERE.parent.parent / "tests/companions/optimize/emulator/bin/nvcc"
 ONE_DIMENSION = {"DIM_THREAD_BLOCK_X": 256, "DIM_THREAD_BLOCK_Y": 1}
 Variant = tuple[str, dict[str, int], tuple[str, ...]]
 """A program, the macros to change in it, and more options."""

@@ -11,11 +11,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from phasepoint.core.checks.benchmarking import schedule
-from phasepoint.optimize import options
-from phasepoint.optimize.parsing import parse
-from phasepoint.optimize.planning import KINDS, make_plan
-from phasepoint.optimize.trials import ORIGINAL, Trials, Version
+from phasepoint.companions.checks.benchmarking import schedule
+from phasepoint.companions.optimize import options
+from phasepoint.companions.optimize.parsing import parse
+from phasepoint.companions.optimize.planning import KINDS, make_plan
+from phasepoint.companions.optimize.trials import ORIGINAL, Trials, Version
 
 # Rows, columns and points. 33,792 threads are one block for each of an H100's 132 SMs.
 SIZES = (

@@ -1,7 +1,7 @@
 """Find the few regions of a CPU-GPU program that stand for the whole run."""
 
-from phasepoint.core.shipped import SNAKEFILE
-from phasepoint.marking import begin, end, mark
+from phasepoint.annotate import begin, end, mark
+from phasepoint.support.shipped import SNAKEFILE
 
 __all__ = ["SNAKEFILE", "__version__", "begin", "end", "mark"]
 __version__ = "0.1.0"

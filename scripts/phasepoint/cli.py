@@ -5,26 +5,43 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from phasepoint import __version__
-from phasepoint.core.commands import find_commands
-from phasepoint.core.errors import InputError
+from phasepoint.commands import COMMANDS, LISTED
+from phasepoint.support.errors import InputError
+
+
+def _command_list() -> str:
+    return "\n\n".join(
+        f"{title}:" + "".join(f"\n  {name:<17}{c.summary}" for name, c in commands.items())
+        for title, commands in LISTED.items()
+    )
 
 
 def build_parser(wanted: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="phasepoint",
-        description="Find the few regions of a CPU-GPU program that stand for the whole run. "
-        "Start with `phasepoint run NAME -- COMMAND`, which calls the other steps as needed.",
+        usage="%(prog)s COMMAND [--help], as in `%(prog)s run NAME -- ./program`",
+        description=_command_list(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
     )
-    parser.add_argument("--version", action="version", version=f"phasepoint {__version__}")
-    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, command in find_commands().items():
-        subparser = subparsers.add_parser(name, help=command.summary, description=command.summary)
-        if name == wanted:
-            module = importlib.import_module(command.module)
-            module.register_parser(subparser)
-            subparser.set_defaults(run_command=module.run)
+    parser.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--version", action="version", version=f"phasepoint {__version__}", help=argparse.SUPPRESS
+    )
+    subparsers = parser.add_subparsers(
+        prog="phasepoint", metavar="COMMAND", required=True, help=argparse.SUPPRESS
+    )
+    if wanted in COMMANDS:
+        subparser = subparsers.add_parser(wanted, description=COMMANDS[wanted].summary)
+        module = importlib.import_module(f"phasepoint.{COMMANDS[wanted].module}")
+        module.register_parser(subparser)
+        subparser.set_defaults(run_command=module.run)
+    elif wanted and not wanted.startswith("-"):
+        close = "".join(f" Did you mean {n}?" for n in get_close_matches(wanted, COMMANDS, 1))
+        raise InputError(f"There is no command {wanted}.{close} `phasepoint --help` lists them.")
     return parser
 
 
@@ -36,7 +53,7 @@ def _restart_in_utf8() -> None:
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
     wanted = words[0] if words else None
-    command = find_commands().get(wanted or "")
+    command = COMMANDS.get(wanted or "")
     wraps = command is not None and command.wraps
     given = argparse.Namespace()
     # argparse can't take options between one positional and a list of them.
@@ -56,8 +73,8 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _restart_in_utf8()
-    args = parse_arguments(list(sys.argv[1:] if argv is None else argv))
     try:
+        args = parse_arguments(list(sys.argv[1:] if argv is None else argv))
         return int(args.run_command(args) or 0)
     except InputError as error:
         message = str(error)

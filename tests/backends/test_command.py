@@ -3,15 +3,15 @@
 import shlex
 
 import pytest
-from phasepoint.core.blocks import read_notes
-from phasepoint.core.errors import InputError
-from phasepoint.core.markers import read_markers
-from phasepoint.core.regions import read_regions
-from phasepoint.core.streams import read_npz
-from phasepoint.core.toolchain import read_tool
+from phasepoint.formats.blocks import read_notes
+from phasepoint.formats.markers import read_markers
+from phasepoint.formats.regions import read_regions
+from phasepoint.formats.streams import read_npz
+from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.plan import declared_markers
 from phasepoint.pipeline.settings import check_config
 from phasepoint.pipeline.workloads import Workloads
+from phasepoint.support.errors import InputError
 
 
 def writes(script):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from phasepoint.core.errors import InputError
-from phasepoint.core.toolchain import Tool, read_tools
-from phasepoint.core.workload import Workload, write_workload
-from phasepoint.recording.backends import pin
-from phasepoint.recording.backends.base import Launch
-from phasepoint.recording.backends.kits import KITS, kit_folder
-from phasepoint.recording.backends.nvbit import NVBit
-from phasepoint.recording.receipts import write_receipt
+from phasepoint.backends import pin
+from phasepoint.backends.base import Launch
+from phasepoint.backends.kits import KITS, kit_folder
+from phasepoint.backends.nvbit import NVBit
+from phasepoint.formats.workload import Workload, write_workload
+from phasepoint.host.toolchain import Tool, read_tools
+from phasepoint.record.receipts import write_receipt
+from phasepoint.support.errors import InputError
 
 
 def require(kit, tools_config):

@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from phasepoint.core.blocks import read_notes
-from phasepoint.core.survey import read_survey
+from phasepoint.formats.blocks import read_notes
+from phasepoint.formats.survey import read_survey
 
 MPIRUN = ["mpirun", "-np", "2"]
 # CI runs as root, perhaps on one core. Shared memory is the only transport that the tests need.

@@ -1,8 +1,8 @@
 """A program built on the real NVTX headers."""
 
 import pytest
-from phasepoint.core.toolchain import read_tool
-from phasepoint.core.window import read_window
+from phasepoint.formats.window import read_window
+from phasepoint.host.toolchain import read_tool
 
 BACKENDS = ["markers", "nvtx", "valgrind"]
 

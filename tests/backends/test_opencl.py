@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from phasepoint.core.survey import read_survey
+from phasepoint.formats.survey import read_survey
 
 LAYER = ["markers", "opencl"]
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from phasepoint.aggregation.ranks import align
-from phasepoint.recording.survey import choose
+from phasepoint.aggregate.ranks import align
+from phasepoint.record.survey import choose
 
 
 def aligned(keys, ns, first_keys, first_ns):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 from phasepoint.cli import main
-from phasepoint.core.files import write_text
-from phasepoint.core.regions import read_regions
+from phasepoint.formats.regions import read_regions
+from phasepoint.support.files import write_text
 
 # Forty slices of two kinds, whose lengths drift.
 KINDS = [1, 2] * 20
@@ -153,7 +153,7 @@ def prepare_for(root, tools_config, compile_program, tmp_path, monkeypatch):
     quick = {"timing": {"pilots": 1, "runs": 1, "baselines": 0}, "select": {"regions": 5}}
     Path("config.yaml").write_text(yaml.safe_dump(yaml.safe_load(tools_config.read_text()) | quick))
     Path("mine.yaml").write_text("workloads: {solver: {command: ./solver big.mesh}}")
-    sweeps = (root / "tests/topology/recorded/h100.json.xz").read_bytes()
+    sweeps = (root / "tests/companions/machine/topology/recorded/h100.json.xz").read_bytes()
     Path("gpu-sweeps.json").write_bytes(lzma.decompress(sweeps))
 
     def prepare(command):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 from phasepoint.cli import main, parse_arguments
-from phasepoint.core.config import DEFAULTS, check_config
+from phasepoint.pipeline.config import DEFAULTS, check_config
 from phasepoint.pipeline.settings import with_defaults
 from phasepoint.pipeline.workloads import Workloads
 
@@ -32,14 +32,14 @@ NOT_RUN = {
     r"^sudo ": "needs root, and changes the machine",
     r"^python benchmarks/": "takes minutes",
     r"^make (report|test|install)": "takes minutes; CI runs make, and tests/pipeline GROMACS",
-    r"~/phasepoint": "takes minutes, and installs into the home folder; tests/install has the like",
-    r"^phasepoint topology --cpu": "sweeps for many seconds; tests/machine runs it",
+    r"~/phasepoint": "installs into the home folder; tests/pipeline/install has the like",
+    r"^phasepoint topology --cpu": "sweeps for many seconds; tests/companions/machine runs it",
 }
 # These whole pipelines would take minutes together, so Snakemake only plans them.
 PLANNED = {
     r"^phasepoint run .*(opencl|mpirun|--nvtx)": "tests/backends runs each back end",
     r"^(phasepoint run|snakemake) .*solver": "the README's command runs the same rules",
-    r"^snakemake .*results/(machine|ports)/": "tests/machine and tests/ports run these rules",
+    r"^snakemake .*results/(machine|ports)/": "tests/companions runs these rules",
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -4,9 +4,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from phasepoint.backends import BACKENDS
 from phasepoint.cli import main
-from phasepoint.core.config import local_configs
-from phasepoint.recording.backends import BACKENDS
+from phasepoint.pipeline.config import local_configs
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from phasepoint.core.gpus import visible_gpus
-from phasepoint.core.vectors import read_streams
+from phasepoint.formats.vectors import read_streams
+from phasepoint.host.gpus import visible_gpus
 
 TARGET = "results/gromacs-short/report.html"
 

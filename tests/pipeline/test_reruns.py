@@ -88,7 +88,7 @@ def test_a_selection_setting_repeats_selection_and_what_follows(project):
 
 
 def test_a_selection_source_repeats_selection_and_what_follows(project):
-    with edited(project.package / "selection/stratified.py"):
+    with edited(project.package / "select/stratified.py"):
         assert project.would_run() == AFTER_SELECTION
 
 

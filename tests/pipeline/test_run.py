@@ -7,10 +7,10 @@ import sys
 
 import pytest
 import yaml
-from phasepoint.core.errors import InputError
-from phasepoint.core.files import write_text
 from phasepoint.pipeline.settings import check_config
 from phasepoint.pipeline.workloads import Workloads
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import write_text
 
 QUICK = ["--runs", 1, "--pilots", 0, "--regions", 5]
 ASCII_LOCALE = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

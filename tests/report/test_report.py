@@ -3,9 +3,9 @@ import json
 import pandas as pd
 import pytest
 from phasepoint.cli import main
-from phasepoint.core.regions import Region, write_regions
-from phasepoint.core.runs import Duration, Run, write_run
-from phasepoint.core.streams import Stream
+from phasepoint.formats.regions import Region, write_regions
+from phasepoint.formats.runs import Duration, Run, write_run
+from phasepoint.formats.streams import Stream
 from phasepoint.report.hot_code import HotCode
 from phasepoint.report.names import brief, demangle
 from scipy.sparse import csr_array

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from phasepoint.core.simpoint import pick_simpoints
-from phasepoint.core.simpoint.assignment import Assignment
-from phasepoint.core.simpoint.generator import Generator
-from phasepoint.core.streams import Stream
-from phasepoint.core.vectors import read_streams
+from phasepoint.formats.streams import Stream
+from phasepoint.formats.vectors import read_streams
+from phasepoint.simpoint.algorithm import pick_simpoints
+from phasepoint.simpoint.algorithm.assignment import Assignment
+from phasepoint.simpoint.algorithm.generator import Generator
 from scipy.sparse import csr_array
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from phasepoint.core.commands import find_commands
-from phasepoint.core.shipped import PACKAGE
+from phasepoint.commands import COMMANDS
+from phasepoint.support.shipped import PACKAGE
 
 
 @cache
@@ -40,7 +40,7 @@ def _imported_sources(source: Path) -> frozenset[Path]:
 
 def stage_sources(command: str) -> set[Path]:
     """The files that `phasepoint COMMAND` imports, directly or not."""
-    entry = _source(find_commands()[command].module)
+    entry = _source(f"phasepoint.{COMMANDS[command].module}")
     assert entry is not None
     found, pending = {entry}, [entry]
     while pending:

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.gpus import visible_gpus
-from phasepoint.core.processes import kill_marked
+from phasepoint.host.gpus import visible_gpus
+from phasepoint.host.processes import kill_marked
+from phasepoint.support.errors import InputError
 
 _OWNER = "PHASEPOINT_LOCK"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from phasepoint.core.errors import InputError
+from phasepoint.support.errors import InputError
 
 RESERVED_NAMES = ("machine", "ports", "optimize")
 # Snakemake takes this for a variable in any path, and has no way to quote it.

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from phasepoint.core.options import count, key_and_value
+from phasepoint.support.arguments import count, key_and_value
 
 # Each option is named as the last part of its key.
 _SETTINGS: dict[str, dict[str, Any]] = {

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.gpus import visible_gpus
-from phasepoint.core.workload import MPI_LAUNCHERS
+from phasepoint.formats.workload import MPI_LAUNCHERS
+from phasepoint.host.gpus import visible_gpus
 from phasepoint.pipeline.workloads import WorkloadSettings
+from phasepoint.support.errors import InputError
 
 DEFAULT_INTERVAL = 10_000_000
 _TIMERS = {

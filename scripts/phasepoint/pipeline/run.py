@@ -11,14 +11,14 @@ from typing import Any
 
 import yaml
 
-from phasepoint.core.config import local_configs, read_config
-from phasepoint.core.errors import InputError, warn
-from phasepoint.core.workload import read_workload
+from phasepoint.formats.workload import read_workload
+from phasepoint.pipeline.config import local_configs, read_config
 from phasepoint.pipeline.guards import lock
 from phasepoint.pipeline.names import check_name, folder_name
 from phasepoint.pipeline.options import add_workload_options, given_settings
 from phasepoint.pipeline.slurm import slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
+from phasepoint.support.errors import InputError, warn
 
 _TARGETS = {
     "report": "report.html",

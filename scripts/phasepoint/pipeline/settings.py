@@ -6,7 +6,7 @@ from typing import Any
 
 from snakemake.utils import update_config
 
-from phasepoint.core.config import check_config, read_config
+from phasepoint.pipeline.config import check_config, read_config
 
 __all__ = ["check_config", "with_defaults"]
 

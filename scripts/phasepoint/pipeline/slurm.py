@@ -7,15 +7,15 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.shipped import ROOT
-from phasepoint.core.toolchain import run_tool
+from phasepoint.host.toolchain import run_tool
+from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import ROOT
 
 _PROFILE = Path("profiles/slurm")
 # The profile's slurm-jobname-prefix, as the executor joins it to a run's id.
 _JOB_PREFIX = "phasepoint_"
 _CANCEL_WAIT_S = 120
-# How recording/recorder.py tells of a program that Slurm or the kernel ended, or of its script.
+# How record/recorder.py tells of a program that Slurm or the kernel ended, or of its script.
 _ENDED_FROM_OUTSIDE = re.compile(r"signal \((Killed|Terminated)\)|status (137|143)\b")
 
 

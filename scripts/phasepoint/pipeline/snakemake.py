@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.shipped import SNAKEFILE
+from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import SNAKEFILE
 
 _PR_SET_PDEATHSIG = 1
 _STOP_S = 20

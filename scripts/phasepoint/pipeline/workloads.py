@@ -12,11 +12,11 @@ from typing import Any
 
 from snakemake.utils import update_config
 
-from phasepoint.core.config import read_config
-from phasepoint.core.errors import InputError
-from phasepoint.core.shipped import ROOT
+from phasepoint.pipeline.config import read_config
 from phasepoint.pipeline.names import RESERVED_NAMES as RESERVED_NAMES
 from phasepoint.pipeline.names import check_name, check_path, folder_name
+from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import ROOT
 
 BENCHMARKS = ROOT / "benchmarks" / "workloads.yaml"
 DEFAULT_WORKLOAD = "gromacs"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from phasepoint.core.conditions import Conditions, doubts
+from phasepoint.host.conditions import Conditions, doubts
 from phasepoint.report.names import METRICS, describe_machine
 from phasepoint.report.results import Results
 

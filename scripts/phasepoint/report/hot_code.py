@@ -6,7 +6,7 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from phasepoint.core.streams import Stream
+from phasepoint.formats.streams import Stream
 
 _PAGE_BYTES = 4096
 

@@ -12,12 +12,12 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.files import read_json
-from phasepoint.core.options import key_and_value
-from phasepoint.core.pages import write_page
 from phasepoint.report.names import METRICS, describe_machine
 from phasepoint.report.summary import FORMAT_VERSION
+from phasepoint.support.arguments import key_and_value
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import read_json
+from phasepoint.support.pages import write_page
 
 TEMPLATE = Path(__file__).parent / "templates" / "overview.html"
 

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances_argmin
 
-from phasepoint.core.projection import project
-from phasepoint.core.regions import Region
+from phasepoint.formats.regions import Region
 from phasepoint.report.results import Results
+from phasepoint.select.projection import project
 
 DIMENSIONS = 64
 CLOSE_UP_SLICES = 100

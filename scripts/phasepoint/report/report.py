@@ -7,11 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from phasepoint.core.conditions import describe
-from phasepoint.core.files import atomic_directory, write_json
-from phasepoint.core.markers import BEGIN
-from phasepoint.core.pages import write_page
-from phasepoint.core.regions import Region
+from phasepoint.formats.markers import BEGIN
+from phasepoint.formats.regions import Region
+from phasepoint.host.conditions import describe
 from phasepoint.report import names
 from phasepoint.report.doubts import find_doubts, recorded_conditions
 from phasepoint.report.figures import draw_figures
@@ -19,6 +17,8 @@ from phasepoint.report.hot_code import HotCode
 from phasepoint.report.phases import OTHER, Phases, phase_name
 from phasepoint.report.results import Results, add_result_arguments, read_results
 from phasepoint.report.summary import FORMAT_VERSION, summarise
+from phasepoint.support.files import atomic_directory, write_json
+from phasepoint.support.pages import write_page
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.html"
 MOST_PHASES = 4

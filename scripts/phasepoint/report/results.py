@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from phasepoint.core.blocks import ProfileNotes, read_blocks, read_notes
-from phasepoint.core.errors import InputError
-from phasepoint.core.estimates import FORMAT_VERSION, read_estimate
-from phasepoint.core.machine import read_machine_summary
-from phasepoint.core.markers import read_markers
-from phasepoint.core.measurements import read_measurements
-from phasepoint.core.regions import Region, read_regions
-from phasepoint.core.runs import Run, read_run
-from phasepoint.core.streams import Stream
-from phasepoint.core.vectors import read_streams
-from phasepoint.core.window import Window, read_window
-from phasepoint.core.workload import Workload, read_workload
+from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
+from phasepoint.formats.estimates import FORMAT_VERSION, read_estimate
+from phasepoint.formats.machine_summary import read_machine_summary
+from phasepoint.formats.markers import read_markers
+from phasepoint.formats.regions import Region, read_regions
+from phasepoint.formats.runs import Run, read_run
+from phasepoint.formats.streams import Stream
+from phasepoint.formats.vectors import read_streams
+from phasepoint.formats.window import Window, read_window
+from phasepoint.formats.workload import Workload, read_workload
+from phasepoint.simulators.measurements import read_measurements
+from phasepoint.support.errors import InputError
 
 ESTIMATE_VERSION = FORMAT_VERSION
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from phasepoint import __version__
-from phasepoint.core.runs import Run
-from phasepoint.core.warmup import WARMUP_LAUNCHES
+from phasepoint.formats.runs import Run
 from phasepoint.report.results import Results
+from phasepoint.simulators.warmup import WARMUP_LAUNCHES
 
 FORMAT_VERSION = 1
 _PACKAGES = ("snakemake", "numpy", "scipy", "scikit-learn")

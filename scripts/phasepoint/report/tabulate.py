@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from phasepoint.core.estimates import read_estimate
-from phasepoint.core.files import write_text
-from phasepoint.core.tables import to_cell
+from phasepoint.formats.estimates import read_estimate
+from phasepoint.formats.tables import to_cell
+from phasepoint.support.files import write_text
 
 FORMAT_VERSION = 1
 """Of estimates.csv."""

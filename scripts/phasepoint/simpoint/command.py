@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.files import atomic_path
-from phasepoint.core.simpoint.kmeans import furthest_first_centres
-from phasepoint.core.simpoint.points import sample
-from phasepoint.core.simpoint.search import Settings, best_run, search, warn_if_near_max_k
+from phasepoint.simpoint.algorithm.kmeans import furthest_first_centres
+from phasepoint.simpoint.algorithm.points import sample
+from phasepoint.simpoint.algorithm.search import Settings, best_run, search, warn_if_near_max_k
 from phasepoint.simpoint.flags import add_flags, check_flags
 from phasepoint.simpoint.load import Intervals, load_centres, load_intervals
 from phasepoint.simpoint.outputs import Output, interval_files, run_files
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import atomic_path
 
 SAMPLE_SEED = 385089224
 

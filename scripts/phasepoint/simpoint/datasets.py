@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from phasepoint.core.errors import InputError
-from phasepoint.core.simpoint.points import Points, equal_weights
-from phasepoint.core.text import open_bytes, open_text
+from phasepoint.simpoint.algorithm.points import Points, equal_weights
+from phasepoint.support.errors import InputError
+from phasepoint.support.text import open_bytes, open_text
 
 
 def _record(columns: int, weighted: bool) -> np.dtype[np.void]:

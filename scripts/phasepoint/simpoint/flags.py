@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from phasepoint.core.errors import InputError
+from phasepoint.support.errors import InputError
 
 MAX_K = 5_000
 NO_PROJECTION = "noProject"

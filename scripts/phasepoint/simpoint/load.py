@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from phasepoint.core.errors import InputError, warn
-from phasepoint.core.simpoint import DIMENSIONS, PROJECTION_SEED
-from phasepoint.core.simpoint.kmeans import means
-from phasepoint.core.simpoint.points import (
+from phasepoint.formats.vectors.parse import parse_vectors
+from phasepoint.simpoint.algorithm import DIMENSIONS, PROJECTION_SEED
+from phasepoint.simpoint.algorithm.kmeans import means
+from phasepoint.simpoint.algorithm.points import (
     Part,
     Points,
     equal_weights,
@@ -21,10 +21,10 @@ from phasepoint.core.simpoint.points import (
     used_columns,
     zeros,
 )
-from phasepoint.core.text import open_text
-from phasepoint.core.vectors.parse import parse_vectors
 from phasepoint.simpoint.datasets import read_binary, read_text
 from phasepoint.simpoint.flags import NO_PROJECTION
+from phasepoint.support.errors import InputError, warn
+from phasepoint.support.text import open_text
 
 
 @dataclass(frozen=True)

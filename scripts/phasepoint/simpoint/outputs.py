@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from phasepoint.core.errors import warn
-from phasepoint.core.simpoint.assignment import nearest
-from phasepoint.core.simpoint.points import ordered_sum
-from phasepoint.core.simpoint.search import Run, representatives
+from phasepoint.simpoint.algorithm.assignment import nearest
+from phasepoint.simpoint.algorithm.points import ordered_sum
+from phasepoint.simpoint.algorithm.search import Run, representatives
 from phasepoint.simpoint.datasets import as_binary, as_text
 from phasepoint.simpoint.load import Intervals
+from phasepoint.support.errors import warn
 
 Output = tuple[Path, Iterable[bytes]]
 

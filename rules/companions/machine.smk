@@ -1,0 +1,167 @@
+# Out: the launcher that steadies timing jobs, and results/machine/ (docs/machine.md).
+
+from functools import cache
+
+from phasepoint.host.gpus import visible_gpus
+from phasepoint.host.machine_programs import RECIPES
+from phasepoint.support.shipped import PACKAGE
+
+with plain_errors():
+    check_config(config, ROOT / "workflow/schemas/machine.schema.yaml")
+
+MACHINE = {"gpu": "auto", "tune": False, "transfer_flags": []} | config.get("machine", {})
+MACHINE["tune"] = MACHINE["tune"] in (True, "true")
+
+
+def machine_program(name):
+    return f"{TOOLS_DIR}/machine/{name}"
+
+
+def machine_program_tools(wildcards):
+    return [tool_receipt(tool) for tool in RECIPES[wildcards.program].tools()]
+
+
+rule build_machine_program:
+    """Compile the steady launcher, a topology probe or the transfer benchmarks."""
+    input:
+        sources=lambda wildcards: files_in(*RECIPES[wildcards.program].folders()),
+        tools=machine_program_tools,
+    output:
+        program=machine_program("{program}"),
+    log:
+        f"{TOOLS_DIR}/logs/build-{{program}}.log",
+    wildcard_constraints:
+        program="|".join(RECIPES),
+    params:
+        tools=lambda wildcards: repeated("--tool", machine_program_tools(wildcards)),
+        code=stage_digest("machine-build"),
+        compiled_for=lambda wildcards: visible_gpus() if RECIPES[wildcards.program].cuda else [],
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint machine-build {wildcards.program:q} {params.tools:q} \
+            --output {output.program:q} 2>{log:q}
+        """
+
+
+@cache
+def measured_gpus():
+    """The GPU whose hierarchy is measured, then another for peer copies if there is one."""
+    if MACHINE["gpu"] == "none":
+        return []
+    visible = range(len(visible_gpus()))
+    if MACHINE["gpu"] == "auto":
+        return list(visible[:2])
+    chosen = int(MACHINE["gpu"])
+    return [chosen, *(gpu for gpu in visible if gpu != chosen)][:2]
+
+
+def machine_measurements(wildcards):
+    files = {"topology": ["results/machine/cpu-topology.json"], "host": "results/machine/host.json"}
+    if measured_gpus():
+        files["topology"].append("results/machine/gpu-topology.json")
+        files["transfers"] = "results/machine/transfers.json"
+    return files
+
+
+def machine_report_flags(wildcards):
+    files = machine_measurements(wildcards)
+    return repeated("--topology", files.pop("topology")) + [f"--{k}={v}" for k, v in files.items()]
+
+
+rule measure_cpu_topology:
+    """Chase pointers through the CPU's caches."""
+    input:
+        steady=machine_program("steady"),
+        probe=machine_program("topology-cpu"),
+    output:
+        topology="results/machine/cpu-topology.json",
+        sweeps="results/machine/cpu-sweeps.json",
+        host="results/machine/host.json",
+    log:
+        "results/machine/logs/cpu-topology.log",
+    threads: workflow.cores
+    resources:
+        slurm_extra="--exclusive",
+    params:
+        tune=["--tune"] * MACHINE["tune"],
+        folder=subpath(output.topology, parent=True),
+        code=stage_digest("topology"),
+    shell:
+        r"""
+        {input.steady:q} --cores=1 {params.tune:q} --record={output.host:q} -- \
+            {PYTHON:q} -m phasepoint topology --cpu \
+            --program {input.probe:q} \
+            --output {params.folder:q} 2>&1 | tee {log:q}
+        """
+
+
+rule measure_gpu_topology:
+    """Chase pointers through the GPU's caches. Also writes mt4g's `<GPU name>.json`."""
+    input:
+        probe=machine_program("topology-gpu"),
+    output:
+        topology="results/machine/gpu-topology.json",
+        sweeps="results/machine/gpu-sweeps.json",
+        table="results/machine/GPU_Memory_Topology.csv",
+    log:
+        "results/machine/logs/gpu-topology.log",
+    threads: workflow.cores
+    resources:
+        gpu=1,
+        slurm_extra="--exclusive",
+    params:
+        device=lambda wildcards: (measured_gpus() or [0])[0],
+        folder=subpath(output.topology, parent=True),
+        code=stage_digest("topology"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint topology --device-id {params.device:q} \
+            --program {input.probe:q} \
+            --output {params.folder:q} 2>&1 | tee {log:q}
+        """
+
+
+rule measure_transfers:
+    """Time copies, unified memory and launches."""
+    input:
+        program=machine_program("transfers"),
+    output:
+        results="results/machine/transfers.json",
+    log:
+        "results/machine/logs/transfers.log",
+    threads: workflow.cores
+    resources:
+        gpu=1,
+        slurm_extra="--exclusive",
+    params:
+        gpus=lambda wildcards: repeated("--cuda", measured_gpus()),
+        flags=["--tune"] * MACHINE["tune"] + MACHINE["transfer_flags"],
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint transfers --program {input.program:q} \
+            {params.gpus:q} {params.flags:q} \
+            --benchmark_out={output.results:q} --benchmark_out_format=json >{log:q} 2>&1
+        """
+
+
+rule machine_report:
+    """Plot the sweeps, the hierarchies and the bandwidth curves."""
+    input:
+        unpack(machine_measurements),
+        templates=files_in(
+            PACKAGE / "companions/machine/report/templates", PACKAGE / "support/templates"
+        ),
+    output:
+        page="results/machine/report.html",
+        summary="results/machine/summary.json",
+    log:
+        "results/machine/logs/report.log",
+    params:
+        measurements=machine_report_flags,
+        code=stage_digest("machine-report"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint machine-report {params.measurements:q} \
+            --summary {output.summary:q} \
+            --output {output.page:q} 2>{log:q}
+        """

@@ -1,0 +1,79 @@
+# In: a CUDA file under `optimize` in the config. Out: results/optimize/NAME (docs/optimize.md).
+
+from phasepoint.companions.checks.execution import split_command
+from phasepoint.host.gpus import visible_gpus
+from phasepoint.support.shipped import PACKAGE
+
+with plain_errors():
+    check_config(config, ROOT / "workflow/schemas/optimize.schema.yaml")
+
+
+def optimize_settings(wildcards):
+    with plain_errors():
+        if wildcards.program not in config.get("optimize", {}):
+            raise InputError(f"config: optimize has no {wildcards.program}. Declare it there.")
+        settings = {"inputs": [], **config["optimize"][wildcards.program]}
+        options = split_command(settings["options"]) if settings.get("options") else []
+        return settings | {"options": options}
+
+
+def optimize_flags(wildcards):
+    return {word.partition("=")[0] for word in optimize_settings(wildcards)["options"]}
+
+
+def optimize_timer(wildcards):
+    """The back end that timed the workload, unless the options say how to time the kernels."""
+    clocked = optimize_flags(wildcards) & {"--timer", "--report-regex"}
+    return built(["cupti"]) if optimize_settings(wildcards).get("workload") and not clocked else []
+
+
+def optimize_topology(wildcards):
+    options = optimize_flags(wildcards)
+    sized = "--topology" in options or {"--csize", "--nblks"} <= options
+    return ["results/machine/gpu-topology.json"] if measured_gpus() and not sized else []
+
+
+def optimize_profile(wildcards):
+    if not (workload := optimize_settings(wildcards).get("workload")):
+        return []
+    with plain_errors():
+        runs = Plan(WORKLOADS[workload], "cuda").scoring_runs
+    files = ["markers.txt", "gpu_ns/regions.csv", *(f"timing/{run}.csv" for run in runs)]
+    return [f"results/{workload}/{file}" for file in files]
+
+
+def optimize_words(wildcards):
+    settings = optimize_settings(wildcards)
+    words = [settings["source"], f"--build={settings['build']}", f"--run={settings['run']}"]
+    if workload := settings.get("workload"):
+        words.append(f"--profile=results/{workload}")
+    words += [f"--timer={f}/libphasepoint_cupti_timer.so" for f in optimize_timer(wildcards)]
+    return words + repeated("--topology", optimize_topology(wildcards)) + settings["options"]
+
+
+rule optimize:
+    """Try a file's rewrites. It claims every core, so nothing runs beside it."""
+    input:
+        source=lambda wildcards: optimize_settings(wildcards)["source"],
+        inputs=lambda wildcards: optimize_settings(wildcards)["inputs"],
+        topology=optimize_topology,
+        profile=optimize_profile,
+        timer=optimize_timer,
+        prelude=PACKAGE / "companions/optimize/prelude.h",
+    output:
+        folder=directory("results/optimize/{program}"),
+    log:
+        "results/optimize/_logs/{program}.log",
+    wildcard_constraints:
+        program=r"[A-Za-z0-9][\w-]*",
+    threads: workflow.cores
+    resources:
+        gpu=lambda wildcards: int(bool(visible_gpus())),
+    params:
+        words=optimize_words,
+        code=stage_digest("optimize"),
+    shell:
+        r"""
+        {PYTHON:q} -m phasepoint optimize --output {output.folder:q} --jobs {threads} \
+            {params.words:q} 2>&1 | tee {log:q}
+        """

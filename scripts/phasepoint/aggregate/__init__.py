@@ -1,0 +1,1 @@
+"""Turn the traces of a run into vectors and slice times."""

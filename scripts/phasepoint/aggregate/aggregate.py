@@ -1,0 +1,125 @@
+"""`phasepoint aggregate`: a profile's traces in; one joint vector for each slice out."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, hstack
+
+from phasepoint.aggregate.columns import cpu_columns, gpu_columns, stable_ids
+from phasepoint.aggregate.counts import read_counts
+from phasepoint.aggregate.imports import find_files, import_markers, import_streams, unknown_blocks
+from phasepoint.aggregate.placement import (
+    Placed,
+    place_at_intervals,
+    place_at_markers,
+    share_left_out,
+)
+from phasepoint.aggregate.timeline import build_timeline
+from phasepoint.formats.blocks import ProfileNotes, write_blocks, write_notes
+from phasepoint.formats.imported import FOLDER, Imported, read_imported
+from phasepoint.formats.markers import EXIT, INTERVAL, write_markers
+from phasepoint.formats.runs import read_run
+from phasepoint.formats.stamps import LAUNCH_SOURCES, read_processes
+from phasepoint.formats.streams import Stream, write_npz
+from phasepoint.formats.vectors import write_bb
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import atomic_files
+
+Profile = tuple[Sequence[Stream], Sequence[pd.DataFrame], list[str], ProfileNotes]
+"""The streams, the blocks of each, the markers and the notes."""
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--profile", type=Path, required=True, help="from `phasepoint profile`")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        required=True,
+        help="a folder; gets vectors.npz, vectors.bb.gz, markers.txt, blocks.csv.gz, profile.json",
+    )
+
+
+def _join(
+    name: str, parts: Sequence[Placed], slices: int, keep_spinning: bool
+) -> tuple[Stream, pd.DataFrame]:
+    blocks = pd.concat([p.counts.blocks.assign(rank=p.rank) for p in parts], ignore_index=True)
+    executions = hstack(
+        [
+            csr_array(
+                (part.counts.executions, (part.slices[part.counts.slice], part.counts.block)),
+                shape=(slices, len(part.counts.blocks)),
+            )
+            for part in parts
+        ],
+        format="csr",
+    )
+    table, sizes = cpu_columns(blocks, keep_spinning) if name == "cpu" else gpu_columns(blocks)
+    counts = executions @ sizes
+    counts.sort_indices()
+    table.insert(0, "id", stable_ids(name, table))
+    table.insert(0, "column", table.index)
+    table.insert(0, "stream", name)
+    return Stream(name, counts), table
+
+
+def _from_traces(profile: Path, interval: int | None) -> Profile:
+    traces = {
+        name: [read_counts(path) for path in sorted(profile.glob(f"*.{name}"))]
+        for name in ("cpu", "gpu")
+    }
+    if not any(traces.values()):
+        raise InputError(f"{profile}: holds no counts. No profiler was attached to the run.")
+    marker_ns = []
+    if interval:
+        placed = {"cpu": [place_at_intervals(traces["cpu"])]}
+        markers = [INTERVAL] * (len(placed["cpu"][0].slices) - 1) + [EXIT]
+    else:
+        processes = read_processes(profile)
+        timeline = build_timeline(processes, str(profile))
+        markers = timeline.markers
+        marker_ns = (timeline.stamps["wall_ns"][1:] - timeline.stamps["wall_ns"][0]).tolist()
+        launches = any(np.isin(process.sources, LAUNCH_SOURCES).any() for process in processes)
+        placed = {
+            name: place_at_markers(name, traces[name], processes, timeline)
+            for name, expected in (("cpu", bool(traces["cpu"])), ("gpu", launches))
+            if expected
+        }
+    streams, tables = zip(
+        *(_join(name, parts, len(markers), bool(interval)) for name, parts in placed.items()),
+        strict=True,
+    )
+    notes = ProfileNotes(
+        slices=len(markers),
+        interval=interval,
+        ranks=len({part.rank for parts in placed.values() for part in parts}),
+        share_left_out=share_left_out(traces["cpu"], placed["cpu"]) if traces["cpu"] else 0.0,
+        marker_ns=marker_ns,
+    )
+    return streams, tables, markers, notes
+
+
+def _from_files(folder: Path, imported: Imported) -> Profile:
+    files = find_files(folder, imported.patterns)
+    streams = import_streams(files)
+    markers = import_markers(files[streams[0].name], streams[0].slices)
+    notes = ProfileNotes(len(markers), imported.interval, 1, 0.0, [])
+    return streams, [unknown_blocks(stream) for stream in streams], markers, notes
+
+
+def run(args: argparse.Namespace) -> None:
+    interval = read_run(args.profile).interval
+    imported = read_imported(args.profile)
+    streams, tables, markers, notes = (
+        _from_files(args.profile / FOLDER, imported)
+        if imported
+        else _from_traces(args.profile, interval)
+    )
+    with atomic_files(args.output) as scratch:
+        write_npz(scratch("vectors.npz"), streams)
+        write_bb(scratch("vectors.bb.gz"), streams)
+        write_markers(scratch("markers.txt"), markers)
+        write_blocks(scratch("blocks.csv.gz"), pd.concat(tables))
+        write_notes(scratch("profile.json"), notes)

@@ -1,0 +1,41 @@
+"""The user's own profiler, such as a GTPin or Pin tool. Aggregation imports what it writes."""
+
+import shlex
+from collections.abc import Mapping
+
+from phasepoint.backends.base import Backend, Launch
+from phasepoint.formats.imported import FOLDER, STREAMS, Imported, write_imported
+from phasepoint.host.toolchain import Tool
+from phasepoint.support.errors import InputError
+
+
+class Command(Backend):
+    name = "command"
+    purpose = "vectors from a profiler of your own, such as a GTPin tool"
+    tools = ()
+    uses_markers = False
+
+    def build(self, tools: Mapping[str, Tool]) -> None:
+        """There is nothing to compile."""
+
+    def wrap(self, launch: Launch) -> None:
+        options = launch.options
+        patterns = {stream: options[stream] for stream in STREAMS if stream in options}
+        if not patterns or not {"command", "interval"} <= options.keys():
+            raise InputError(
+                "The command back end needs the options command, interval, cpu or gpu."
+            )
+        try:
+            words = shlex.split(options["command"])
+        except ValueError as error:
+            raise InputError(f"config: profiler.command: {error}. Check its quotes.") from error
+        output = launch.traces / FOLDER
+        output.mkdir()
+        launch.wrappers += [
+            word.replace("{interval}", options["interval"]).replace("{output}", str(output))
+            for word in words
+        ]
+        told = "{interval}" in options["command"]
+        write_imported(
+            launch.traces, Imported(patterns, int(options["interval"]) if told else None)
+        )

@@ -1,0 +1,27 @@
+"""Markers at MPI's world-wide collectives."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+
+from phasepoint.backends.base import Backend, Launch
+from phasepoint.formats.workload import MPI_LAUNCHERS
+from phasepoint.host.toolchain import Tool
+
+LIBRARY = "libphasepoint_mpi.so"
+
+
+class MPI(Backend):
+    name = "mpi"
+    purpose = "slices at MPI collectives"
+
+    @classmethod
+    def fixes(cls) -> Iterator[str]:
+        yield from super().fixes()
+        if not any(map(shutil.which, MPI_LAUNCHERS)):
+            yield "Put mpirun on the PATH."
+
+    def build(self, tools: Mapping[str, Tool]) -> None:
+        self.compile_library(tools, LIBRARY, ["collectives.cpp"])
+
+    def wrap(self, launch: Launch) -> None:
+        launch.add_to_list("LD_PRELOAD", self.folder / LIBRARY)

@@ -1,0 +1,62 @@
+"""Every subcommand, in the order of the help. Modules are named, not imported: help is instant."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    """`module` has `register_parser(parser)` and `run(args)`, which may return an exit status."""
+
+    module: str
+    summary: str
+    wraps: bool = False
+    """Whether the words after `--` are the user's own command, to be left in `args.command`."""
+
+
+LISTED = {
+    "Start here": {
+        "run": Command("pipeline.run", "Take any command to a report", wraps=True),
+        "doctor": Command("pipeline.doctor", "Say what this machine can profile"),
+    },
+    "Steps, which `run` calls and which also work alone": {
+        "select": Command("select.select", "Choose the regions that stand for a run"),
+        "export": Command("simulate.export", "Write regions for a simulator or a profiler"),
+        "extrapolate": Command("estimate.extrapolate", "Estimate a whole run from its regions"),
+        "score": Command("estimate.score", "Compare the estimate with whole timing runs"),
+        "overview": Command("report.overview", "Compare several workloads on one page"),
+        "simpoint": Command("simpoint.command", "SimPoint 3.2, with its own flags and files"),
+        "import-xpupoint": Command("simulators.xpupoint.importer", "Read an XPU-Point profile"),
+    },
+    "Companions": {
+        "topology": Command("companions.machine.topology.topology", "Measure caches and memory"),
+        "transfers": Command("companions.machine.transfers", "Time GPU copies and launches"),
+        "steady": Command("companions.machine.steady", "Run a command on a steadied machine"),
+        "verify": Command("companions.ports.verify", "Compare a port's output with a reference"),
+        "benchmark": Command("companions.ports.benchmark", "Time commands in turn"),
+        "optimize": Command(
+            "companions.optimize.optimize", "Rewrite CUDA kernels, and keep what gains", wraps=True
+        ),
+    },
+}
+
+_FOR_RULES = {
+    "install": Command("host.install", "Install a tool from conda-forge, or adopt your own copy"),
+    "build": Command("record.build", "Compile a back end"),
+    "declare": Command("record.declare", "Pin down a workload's command and inputs"),
+    "survey": Command("record.survey", "Find out which markers a program has"),
+    "profile": Command("record.profile", "Record basic block counts for each slice"),
+    "aggregate": Command("aggregate.aggregate", "Make a joint vector for each slice"),
+    "window": Command("aggregate.window", "Find the main loop or region of interest"),
+    "time": Command("record.timing", "Run natively and stamp every slice"),
+    "match": Command("aggregate.match", "Pair a timing run's slices with a profile's"),
+    "compare": Command("select.compare", "Select with every method and at several sizes"),
+    "count": Command("record.count", "Run Nsight Compute on the regions only"),
+    "tabulate": Command("report.tabulate", "Put several estimates in one table"),
+    "report": Command("report.report", "Make the page for a profile and its regions"),
+    "machine-build": Command("host.machine_build", "Compile steady, topology or transfers"),
+    "machine-report": Command("companions.machine.report.report", "Make the machine's page"),
+    "port-build": Command("companions.ports.build", "Compile one variant of a port"),
+    "port-check": Command("companions.ports.check", "Verify and time a port's variants"),
+    "port-report": Command("companions.ports.report", "Make the page of port checks"),
+}
+
+COMMANDS = {name: c for group in [*LISTED.values(), _FOR_RULES] for name, c in group.items()}

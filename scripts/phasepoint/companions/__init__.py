@@ -1,0 +1,1 @@
+"""Stages beside the main job, which imports none of them."""

@@ -1,0 +1,1 @@
+"""The page about the machine: its memory hierarchies, transfer costs and settings."""

@@ -1,1 +1,0 @@
-"""What the stages share: data types, file formats, the estimator and errors."""

@@ -1,7 +1,0 @@
-"""The conditions of timed runs. Timing imports `measure` alone, so new wording repeats no run."""
-
-from phasepoint.core.conditions.judge import describe, doubts
-from phasepoint.core.conditions.measure import SteadyRun
-from phasepoint.core.conditions.record import Conditions, GpuConditions, read_settings
-
-__all__ = ["Conditions", "GpuConditions", "SteadyRun", "describe", "doubts", "read_settings"]

@@ -1,0 +1,138 @@
+"""`phasepoint score`: a selection's estimate beside the total that whole timing runs measured."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasepoint.estimate.estimator import estimate_total, multipliers, region_totals
+from phasepoint.estimate.scoring import Scorer
+from phasepoint.formats.alternatives import read_alternatives
+from phasepoint.formats.estimates import FORMAT_VERSION
+from phasepoint.formats.markers import read_markers
+from phasepoint.formats.metrics import (
+    is_time,
+    refuse_overwrite,
+    refuse_repeats,
+    slice_values,
+)
+from phasepoint.formats.regions import Region, read_regions
+from phasepoint.formats.window import Window, read_window
+from phasepoint.simulators.measurements import read_whole_run
+from phasepoint.support.errors import InputError, warn
+from phasepoint.support.files import write_json
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
+    parser.add_argument(
+        "--alternatives", type=Path, metavar="FILE", help="also score these, from `compare`"
+    )
+    parser.add_argument("--window", type=Path, metavar="FILE", help="the one given to `select`")
+    parser.add_argument("--markers", type=Path, metavar="FILE", help="gives the transfer error")
+    parser.add_argument(
+        "--measurements",
+        type=Path,
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="RUN.csv",
+        help="timing runs of every slice, which selection has not seen",
+    )
+    parser.add_argument("--metric", required=True, metavar="COLUMN", help="such as wall_ns")
+    parser.add_argument("--output", type=Path, required=True, metavar="score.json")
+
+
+def _read_runs(
+    paths: Sequence[Path], metric: str, window: Window | None, markers: Sequence[str] | None
+) -> tuple[NDArray[np.float64], Window]:
+    """A row for each run and a column for each slice, with 0 outside the window."""
+    tables = [read_whole_run(path, metric) for path in paths]
+    slices = max(len(table) for table in tables) if markers is None else len(markers)
+    window = window or Window(0, slices - 1)
+    if markers is None:
+        slices = max(slices, window.last_slice + 1)
+    if not 0 <= window.first_slice <= window.last_slice < slices:
+        raise InputError(
+            f"the window covers slices {window.first_slice} to {window.last_slice}, "
+            f"but the markers are of slices 0 to {slices - 1}."
+        )
+    runs = []
+    for path, table in zip(paths, tables, strict=True):
+        if markers is not None and table.index.max() >= slices:
+            raise InputError(
+                f"{path}: goes up to slice {table.index.max()}, but the markers end at slice "
+                f"{slices - 1}. Both must be of the same program and input."
+            )
+        # A window longer than the table lacks a row early on; do not list all its slices.
+        numbers = window.first_slice + np.arange(min(len(window), len(table) + 1))
+        # Without the vectors, any slice may be one that launches no kernel.
+        runs.append(slice_values(path, table, metric, numbers, np.array(True)))
+        if not runs[-1].any():
+            raise InputError(f"{path}: {metric} is 0 in every slice, so there is nothing to score.")
+    return np.pad(runs, ((0, 0), (window.first_slice, slices - 1 - window.last_slice))), window
+
+
+def _check_within(path: Path, regions: Sequence[Region], window: Window) -> None:
+    for region in regions:
+        if region.first_slice < window.first_slice or region.last_slice > window.last_slice:
+            raise InputError(
+                f"{path}: region {region.region} lies outside the slices being scored, "
+                f"{window.first_slice} to {window.last_slice}. "
+                "Use the same run and --window as for the selection."
+            )
+
+
+def _warn_of_pilot(
+    args: argparse.Namespace, regions: Sequence[Region], runs: NDArray[np.float64]
+) -> None:
+    for path, values in zip(args.measurements, runs, strict=True):
+        if is_time(args.metric) and values.tolist() == [region.pilot for region in regions]:
+            warn(f"{path} is the pilot that chose these regions, so the score flatters them.")
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_repeats(args.measurements, "--measurements")
+    refuse_overwrite(
+        [args.output],
+        [args.regions, args.alternatives, args.window, args.markers, *args.measurements],
+    )
+    regions = read_regions(args.regions)
+    alternatives = read_alternatives(args.alternatives) if args.alternatives else []
+    markers = read_markers(args.markers) if args.markers else None
+    window = read_window(args.window) if args.window else None
+    runs, window = _read_runs(args.measurements, args.metric, window, markers)
+    _check_within(args.regions, regions, window)
+    for alternative in alternatives:
+        _check_within(args.alternatives, alternative.regions, window)
+
+    scorer = Scorer(runs.mean(axis=0), markers)
+    region_runs = region_totals(regions, runs)
+    _warn_of_pilot(args, regions, region_runs)
+    totals = runs.sum(axis=1)
+    score = {
+        "metric": args.metric,
+        "regions": len(regions),
+        **asdict(estimate_total(regions, region_runs, args.metric)),
+        "measured": totals.mean(),
+        **asdict(scorer.score(regions)),
+        "spread_percent": 100 * np.ptp(totals) / totals.mean(),
+        "runs": [
+            {"measured": total, "estimate": estimate}
+            for total, estimate in zip(totals, region_runs @ multipliers(regions), strict=True)
+        ],
+        "alternatives": [
+            {
+                "method": alternative.method,
+                "regions_asked": alternative.regions_asked,
+                "regions": len(alternative.regions),
+                "seed": alternative.seed,
+                **asdict(scorer.score(alternative.regions)),
+            }
+            for alternative in alternatives
+        ],
+    }
+    write_json(args.output, FORMAT_VERSION, score)

@@ -1,0 +1,47 @@
+"""`blocks.csv.gz` says what code each column of a stream is; `profile.json`, how it was made."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from phasepoint.formats.tables import from_cell, to_cell
+from phasepoint.support.files import atomic_path, check_version, read_json, write_json
+from phasepoint.support.text import open_bytes
+
+FORMAT_VERSION = 1
+_TEXT = ("module", "function")
+
+
+@dataclass(frozen=True)
+class ProfileNotes:
+    slices: int
+    interval: int | None
+    ranks: int
+    share_left_out: float
+    """Of the CPU's instructions, in processes that passed no marker."""
+    marker_ns: list[int]
+    """When each slice ended in the profiled run, from its start."""
+
+
+def write_blocks(path: Path, blocks: pd.DataFrame) -> None:
+    cells = {column: blocks[column].astype("category").map(to_cell) for column in _TEXT}
+    with atomic_path(path) as scratch:
+        blocks.assign(**cells, format_version=FORMAT_VERSION).to_csv(
+            scratch, index=False, compression={"method": "gzip", "mtime": 0, "compresslevel": 3}
+        )
+
+
+def read_blocks(path: Path) -> pd.DataFrame:
+    with open_bytes(path) as file:
+        table = pd.read_csv(file, dtype=dict.fromkeys((*_TEXT, "id"), str), keep_default_na=False)
+    check_version(path, int(table.pop("format_version").max()), FORMAT_VERSION)
+    return table.assign(**{column: table[column].map(from_cell) for column in _TEXT})
+
+
+def write_notes(path: Path, notes: ProfileNotes) -> None:
+    write_json(path, FORMAT_VERSION, asdict(notes))
+
+
+def read_notes(path: Path) -> ProfileNotes:
+    return ProfileNotes(**read_json(path, FORMAT_VERSION))

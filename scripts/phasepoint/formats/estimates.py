@@ -1,0 +1,18 @@
+"""`estimate.json`, and `score.json`, which extends it (docs/method.md lists the keys)."""
+
+from pathlib import Path
+from typing import Any
+
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import read_json
+
+FORMAT_VERSION = 1
+
+
+def read_estimate(path: Path) -> dict[str, Any]:
+    content = read_json(path, FORMAT_VERSION)
+    if missing := [key for key in ("metric", "estimate") if key not in content]:
+        raise InputError(
+            f"{path}: has no {missing[0]}. Give a file from `phasepoint extrapolate` or `score`."
+        )
+    return content

@@ -1,0 +1,162 @@
+"""The chosen regions, and `regions.csv`, which holds them (docs/method.md lists the columns)."""
+
+import csv
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from phasepoint.formats.markers import EXIT
+from phasepoint.formats.metrics import LARGEST
+from phasepoint.formats.tables import from_cell, read_table, to_cell
+from phasepoint.support.errors import InputError, warn
+from phasepoint.support.files import atomic_path, check_version
+
+FORMAT_VERSION = 1
+REQUIRED = ("region", "first_slice", "last_slice", "weight", "multiplier")
+
+
+@dataclass(frozen=True)
+class Region:
+    """Consecutive slices, both ends included and numbered as in the whole run."""
+
+    region: int
+    first_slice: int
+    last_slice: int
+    weight: float
+    multiplier: float
+    start_marker: str | None = None
+    """Ends the slice before the region; None for a region that starts the run."""
+    start_count: int | None = None
+    end_marker: str | None = None
+    end_count: int | None = None
+    metric: str | None = None
+    """What the selection was fitted to; None if it saw vectors only."""
+    first_instruction: int | None = None
+    """How many instructions the first stream executed before the region."""
+    instructions: int | None = None
+    interval: int | None = None
+    """The nominal slice length, if the first stream was cut at fixed instruction counts."""
+    stratum_slices: int | None = None
+    """How many slices the region stands for, itself included."""
+    host_only: int | None = None
+    """1 if the region is known to launch no kernel, so that its GPU time may be 0."""
+    other_markers: int | None = None
+    """How many slices up to the region's end, the run's last aside, are not one kernel launch."""
+    graph_launches: int | None = None
+    """How many of those launch a CUDA graph, whose kernels GPU tools count one by one."""
+    pilot: float | None = None
+    """The region's `metric` in the pilot."""
+    expected: float | None = None
+    """The mean of slices like it: in the pilot, or else as a share of the run."""
+    deviation: float | None = None
+    """The relative noise expected in this region's term of the estimate (a standard deviation)."""
+    twin: int | None = None
+    """The region most like it, if one is close. Their difference shows the real noise."""
+    mismatch: float | None = None
+    """How far the selection's mix of work is from the run's; the same in every row."""
+    launches: int | None = None
+    """How many of the region's own slices are one kernel launch."""
+    end_passes: int | None = None
+    """How many of them end at `end_marker`."""
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first_slice, self.last_slice + 1)
+
+    @property
+    def slices(self) -> int:
+        return self.last_slice - self.first_slice + 1
+
+    @property
+    def launch_numbers(self) -> range:
+        """Its launches as GPU tools number them, from 0. Wrong after a graph launch."""
+        if self.host_only:
+            return range(0)
+        others = self.other_markers or 0
+        end = self.last_slice + 1 - others - (self.end_marker == EXIT)
+        # Without `launches`, any other markers are taken to come before the region.
+        return range(
+            self.first_slice - others if self.launches is None else end - self.launches, end
+        )
+
+
+def _amount(cell: str) -> float:
+    value = float(cell)
+    if not 0 <= value < LARGEST:
+        raise ValueError(cell)
+    return value
+
+
+def _count(cell: str) -> int:
+    value = _amount(cell)
+    if not value.is_integer() or value >= 2**63:
+        raise ValueError(cell)
+    return int(cell) if cell.isdecimal() else int(value)
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    **{field.name: _count for field in fields(Region)},
+    **dict.fromkeys(
+        ("weight", "multiplier", "pilot", "expected", "deviation", "mismatch"), _amount
+    ),
+    **dict.fromkeys(("start_marker", "end_marker", "metric"), from_cell),
+    "format_version": _count,
+}
+
+
+def write_regions(path: Path, regions: Sequence[Region]) -> None:
+    columns = [field.name for field in fields(Region)]
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*columns, "format_version"])
+        for region in regions:
+            writer.writerow([*(to_cell(getattr(region, c)) for c in columns), FORMAT_VERSION])
+
+
+def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:
+    values = {}
+    for column, parse in _PARSERS.items():
+        cell = cells.get(column, "")
+        if cell or column in REQUIRED:
+            try:
+                values[column] = parse(cell)
+            except ValueError:
+                kind = "a whole number" if parse is _count else "a number"
+                raise InputError(
+                    f"{place}: {column} is {cell!r}, but must be {kind}, 0 or more."
+                ) from None
+    return values
+
+
+def read_regions(path: Path) -> list[Region]:
+    """The regions in the file's order. They have distinct numbers and do not overlap."""
+    regions: dict[int, Region] = {}
+    for line, cells in read_table(path, REQUIRED, optional=list(_PARSERS)).iterrows():
+        place = f"{path}, line {line}"
+        values = _parse_row(place, cells.to_dict())
+        check_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
+        region = Region(**values)
+        if region.last_slice < region.first_slice:
+            raise InputError(
+                f"{place}: last_slice ({region.last_slice}) comes before "
+                f"first_slice ({region.first_slice})."
+            )
+        if region.region in regions:
+            raise InputError(f"{place}: region {region.region} is listed twice. Keep one row.")
+        regions[region.region] = region
+    if not regions:
+        raise InputError(f"{path}: lists no regions. Make it with `phasepoint select`.")
+    if not any(region.multiplier for region in regions.values()):
+        raise InputError(f"{path}: every multiplier is 0, so the regions stand for nothing.")
+    total = sum(region.weight for region in regions.values())
+    if abs(total - 1) > 0.01:
+        warn(f"{path}: the weights sum to {total:.4g}, not 1. Are rows missing?")
+    for one, other in pairwise(sorted(regions.values(), key=lambda region: region.first_slice)):
+        if other.first_slice <= one.last_slice:
+            raise InputError(
+                f"{path}: regions {one.region} and {other.region} both hold slice "
+                f"{other.first_slice}. Regions must not overlap."
+            )
+    return list(regions.values())

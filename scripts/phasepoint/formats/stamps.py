@@ -1,0 +1,116 @@
+"""The marks that each process of a run leaves: which markers it passed, and when."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import check_version
+
+FORMAT_VERSION = 1
+SOURCES = ("process", "user", "openmp", "cuda", "opencl", "mpi", "sycl")
+"""In the order of PhasepointSource in native/markers/markers.h."""
+LAUNCH_SOURCES = [SOURCES.index(source) for source in ("cuda", "opencl", "sycl")]
+
+HEADER = np.dtype(
+    [
+        ("magic", "S8"),
+        ("version", "<u4"),
+        ("rank", "<i4"),
+        ("announced", "<u4"),
+        ("pid", "<i4"),
+        ("", "V8"),
+    ]
+)
+STAMP = np.dtype(
+    [("tag", "<u4"), ("launch", "<u4"), ("wall_ns", "<i8"), ("tsc_ticks", "<i8"), ("cycles", "<i8")]
+)
+KERNEL_TIME = np.dtype([("launch", "<u4"), ("gpu_ns", "<i8")])
+Records = NDArray[np.void]
+_NAME_BITS = 0xFFFFFF
+_PAGE = 4096
+
+
+@dataclass(frozen=True)
+class Process:
+    token: int
+    pid: int
+    rank: int
+    """In MPI; -1 outside it."""
+    start: Records
+    """One stamp."""
+    exit: Records
+    """One stamp, or none after an exec or a kill."""
+    stamps: Records
+    """One for each marker. Stamp i ends the process's slice i."""
+    names: list[str]
+    kernel_times: Records
+    announced: str | None
+    """The last kernel that was about to start."""
+
+    @property
+    def markers(self) -> list[str]:
+        return [self.names[number] for number in (self.stamps["tag"] & _NAME_BITS).tolist()]
+
+    @property
+    def last_marker(self) -> str:
+        return self.names[int(self.stamps["tag"][-1]) & _NAME_BITS]
+
+    @property
+    def sources(self) -> NDArray[np.uint32]:
+        """Indexes of SOURCES."""
+        return np.asarray(self.stamps["tag"] >> 24)
+
+
+def _records(path: Path, kind: np.dtype[np.void]) -> Records:
+    return np.fromfile(path, kind) if path.exists() else np.empty(0, kind)
+
+
+def read_process(path: Path) -> Process | None:
+    """None if the process has not stamped its start yet."""
+    records = _records(path, STAMP)
+    stamps = records[1:][records["wall_ns"][1:] != 0]
+    if not len(stamps):
+        return None
+    header = records[:1].view(HEADER)[0]
+    if header["magic"] != b"PPMARKS":
+        raise InputError(f"{path}: is not a phasepoint marks file. Run the program again.")
+    check_version(path, int(header["version"]), FORMAT_VERSION)
+    # Read after the stamps: a running process writes each name before its first stamp.
+    text = path.with_suffix(".names").read_text(encoding="utf-8", errors="replace")
+    # markers.txt has a name a line.
+    names = [" ".join(name.split()) for name in text.split("\0")[:-1]]
+    if (stamps["tag"] & _NAME_BITS).max() >= len(names):
+        raise InputError(f"{path.with_suffix('.names')}: is cut short. Run the program again.")
+    own = stamps["tag"] >> 24 == 0
+    return Process(
+        token=int(path.stem),
+        pid=int(header["pid"]),
+        rank=int(header["rank"]),
+        start=stamps[own][:1],
+        exit=stamps[own][1:],
+        stamps=stamps[~own],
+        names=names,
+        kernel_times=_records(path.with_suffix(".kernels"), KERNEL_TIME),
+        announced=names[header["announced"]] if header["announced"] else None,
+    )
+
+
+def count_markers(path: Path) -> int:
+    """How many a running process has passed. It reads a few records, however long the file is."""
+    with path.open("rb", buffering=0) as file:
+
+        def stamp(number: int) -> np.void:
+            file.seek(number * STAMP.itemsize)
+            return np.frombuffer(file.read(STAMP.itemsize), STAMP)[0]  # type: ignore[no-any-return]
+
+        # Markers start on the second page. The exit and unused records, after them, have source 0.
+        places = range(_PAGE // STAMP.itemsize, path.stat().st_size // STAMP.itemsize)
+        return bisect_left(places, True, key=lambda number: stamp(number)["tag"] >> 24 == 0)
+
+
+def read_processes(folder: Path) -> list[Process]:
+    return [process for path in sorted(folder.glob("*.marks")) if (process := read_process(path))]

@@ -1,0 +1,1 @@
+"""The processes, tools and devices of this machine."""

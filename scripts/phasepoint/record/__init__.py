@@ -1,0 +1,1 @@
+"""Run a workload with back ends attached, and keep their traces."""

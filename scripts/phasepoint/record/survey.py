@@ -1,0 +1,58 @@
+"""`phasepoint survey`: one native run with every marker source on, to choose among them."""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from phasepoint.formats.markers import BEGIN, END
+from phasepoint.formats.stamps import SOURCES, read_processes
+from phasepoint.formats.survey import write_survey
+from phasepoint.record.recorder import Recorder, add_recording_arguments
+
+PREFERRED = {
+    "cuda": "CUDA launches",
+    "opencl": "OpenCL launches",
+    "sycl": "SYCL launches",
+    "openmp": "OpenMP regions",
+    "mpi": "MPI collectives",
+    "user": "marks",
+}
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    add_recording_arguments(parser)
+    parser.add_argument("--output", type=Path, required=True, metavar="survey.json")
+
+
+def choose(seen: Mapping[str, int]) -> str:
+    chosen = next((source for source in PREFERRED if seen.get(source)), "none")
+    # A pure MPI run may still open a few parallel regions as it starts.
+    return "mpi" if chosen == "openmp" and seen.get("mpi", 0) > seen["openmp"] else chosen
+
+
+def run(args: argparse.Namespace) -> None:
+    name = args.output.absolute().parent.name
+    with TemporaryDirectory(prefix=".partial-", dir=args.output.parent) as traces:
+        Recorder(args, f"the first run of {name}").record(Path(traces), profiling=False)
+        marked = [process for process in read_processes(Path(traces)) if len(process.stamps)]
+        # Only the first rank's markers cut slices.
+        first_rank = min((max(process.rank, 0) for process in marked), default=0)
+        seen = Counter(
+            SOURCES[source]
+            for process in marked
+            if process.rank <= first_rank
+            for source, marker in zip(process.sources.tolist(), process.markers, strict=True)
+            # These two alone would leave one slice to choose from.
+            if marker not in (BEGIN, END)
+        )
+    chosen = choose(seen)
+    found = (
+        f"{seen[chosen]:,} {PREFERRED[chosen]}"
+        if seen
+        else "no kernel launches, OpenMP regions or marks; it is cut at fixed instruction counts"
+    )
+    print(f"{name} has {found}.", file=sys.stderr)
+    write_survey(args.output, chosen, dict(seen))

@@ -1,0 +1,1 @@
+"""Choose the few regions that stand for a run (docs/method.md)."""

@@ -1,0 +1,62 @@
+"""`phasepoint compare`: the selections that a report shows beside the default one."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from phasepoint.formats.alternatives import Alternative, write_alternatives
+from phasepoint.formats.metrics import refuse_overwrite
+from phasepoint.select.baselines import select_random, select_simpoint
+from phasepoint.select.inputs import DEFAULT_REGIONS, add_input_arguments, input_paths, load_inputs
+from phasepoint.select.profile import Profile
+from phasepoint.select.sample import bare_regions
+from phasepoint.select.stratified import Selector
+
+COUNTS = (5, 10, 20, 50)
+SEEDS = 5
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    add_input_arguments(parser)
+    parser.add_argument("--output", type=Path, required=True, metavar="alternatives.csv")
+
+
+def _stratified(
+    method: str, profile: Profile, counts: list[int], seeds: Iterable[int], longest: int
+) -> Iterator[Alternative]:
+    if not len(profile.candidates):
+        return
+    selector = Selector(profile, max(counts))
+    for count in counts:
+        plan = selector.plan(count)
+        for seed in seeds:
+            sample = selector.choose(plan, seed, longest)
+            yield Alternative(method, count, seed, bare_regions(sample, profile))
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_overwrite([args.output], input_paths(args))
+    profile, vectors = load_inputs(args, keep_vectors=True)
+    blind = profile.without_pilot()
+    asked = args.regions or DEFAULT_REGIONS
+    counts = sorted({*COUNTS, asked})
+    seeds = range(args.seed, args.seed + SEEDS)
+
+    profiles = ({"pilot": profile} if args.pilot else {}) | {"vectors-only": blind}
+    names = list(dict.fromkeys(stream.name for stream in profile.streams))
+    if len(names) > 1:
+        profiles |= {f"{name}-only": blind.with_streams([name]) for name in names}
+    alternatives = [
+        alternative
+        for method, seen in profiles.items()
+        for alternative in _stratified(method, seen, counts, seeds, args.region_slices)
+    ]
+    for count in counts:
+        sample = select_simpoint(vectors, count, args.seed, "stock", quiet=True)
+        alternatives.append(Alternative("simpoint", count, args.seed, bare_regions(sample, blind)))
+    alternatives += [
+        Alternative("random", count, seed, bare_regions(select_random(blind, count, seed), blind))
+        for count in counts
+        for seed in seeds
+    ]
+    write_alternatives(args.output, alternatives)

@@ -1,0 +1,123 @@
+"""Gather atoms into strata, from each of which one slice will be drawn.
+
+The variance of a stratum's estimate is its size times its `moment`, less the variance of its true
+total. All three add up over atoms, so what a merge or a move would change is known at once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phasepoint.select.model import Model
+from phasepoint.select.partition import Floats, Integers, sum_by
+
+_REFINEMENTS = 3
+
+
+@dataclass(frozen=True)
+class Strata:
+    labels: Integers
+    """For each atom, its stratum."""
+    deviation: float
+    """The estimate's expected relative error, as a standard deviation."""
+    cost: float
+    """The share of the run that the regions are expected to take, each with a slice of warm-up."""
+    noisy: bool = False
+    """Whether most of the variance is noise, and not the differences between kinds of work."""
+
+    @property
+    def error_bound(self) -> float:
+        """The relative error that 19 draws in 20 are expected to stay within."""
+        return 1.96 * self.deviation
+
+
+class _Groups:
+    """The running sums of some groups of atoms. `price` is the variance that a unit cost equals."""
+
+    def __init__(self, sums: Floats, price: float, warm_up: float) -> None:
+        self.sums = sums
+        self.size, self.moment, self.expense = sums
+        self._price = price
+        self._warm_up = warm_up
+
+    def harm(self, other: Floats, covariances: Floats) -> Floats:
+        """For each group, how much worse it would be to merge it with `other`."""
+        size, moment, expense = other
+        variance = size * self.moment + self.size * moment - 2 * covariances
+        # The merged group's slice costs the mean of the two, weighted by size.
+        saving = (self.expense / self.size * size + expense / size * self.size) / (self.size + size)
+        return np.asarray(variance - self._price * (saving + self._warm_up))
+
+
+class Stratifier:
+    def __init__(self, model: Model) -> None:
+        atoms, sizes, forecast = model.atoms, model.sizes, model.forecast
+        size = sum_by(atoms, sizes)
+        self._noise_moment = sum_by(atoms, forecast.noise / sizes)
+        moment = np.diag(model.covariance) / size + self._noise_moment
+        self._sums = np.array([size, moment, sum_by(atoms, forecast.expected * sizes)])
+        self._covariance = model.covariance * model.context
+        self._total_noise = float(forecast.noise.sum())
+        self._warm_up = 1 / len(atoms)
+
+    def stratify(self, limit: int, price: float) -> Strata:
+        """At most `limit` strata, with as little variance + price × cost as can be found."""
+        labels = self._refine(self._merge(limit, price), price)
+        size, moment, expense = (sum_by(labels, row) for row in self._sums)
+        within = self._covariance[labels[:, None] == labels].sum() + self._total_noise
+        deviation = float(np.sqrt(max(size @ moment - within, 0)))
+        noise = size @ sum_by(labels, self._noise_moment) - self._total_noise
+        cost = float((expense / size + self._warm_up).sum())
+        return Strata(labels, deviation, cost, noisy=bool(noise >= deviation**2 / 2))
+
+    def _merge(self, limit: int, price: float) -> Integers:
+        """Merge the least harmful pair until few enough are left and no merge pays for itself."""
+        groups = _Groups(self._sums.copy(), price, self._warm_up)
+        covariance = self._covariance.copy()
+        atoms = np.arange(len(covariance))
+        labels, gone = atoms.copy(), np.zeros(len(atoms))
+        harms = groups.harm(self._sums[:, :, None], covariance)
+        np.fill_diagonal(harms, np.inf)
+        partners, least = harms.argmin(axis=1), harms.min(axis=1)
+        for count in range(len(atoms), 1, -1):
+            # `least` is only a lower bound once a partner has changed. Many groups can share one
+            # partner, so a row is searched again only when it might hold the best pair.
+            while least[kept := least.argmin()] < harms[kept, partners[kept]]:
+                partners[kept] = harms[kept].argmin()
+                least[kept] = harms[kept, partners[kept]]
+            if count <= limit and least[kept] > 0:
+                break
+            merged = partners[kept]
+            labels[labels == merged] = kept
+            groups.sums[:, kept] += groups.sums[:, merged]
+            covariance[:, kept] = covariance[kept] = covariance[kept] + covariance[merged]
+            gone[merged] = least[merged] = harms[:, merged] = np.inf
+            row = groups.harm(groups.sums[:, kept], covariance[kept]) + gone
+            row[kept] = np.inf
+            harms[kept] = harms[:, kept] = row
+            partners[row < least] = kept
+            least = np.minimum(least, row)
+            partners[kept], least[kept] = row.argmin(), row.min()
+        return np.unique(labels, return_inverse=True)[1]
+
+    def _refine(self, labels: Integers, price: float) -> Integers:
+        """Early merges were made blind to later ones: let each atom move to a better stratum."""
+        groups = _Groups(np.array([sum_by(labels, r) for r in self._sums]), price, 0)
+        members = np.bincount(labels)
+        for _ in range(_REFINEMENTS):
+            before = labels.copy()
+            for atom, (sums, row) in enumerate(zip(self._sums.T, self._covariance, strict=True)):
+                home = labels[atom]
+                # Taking away nearly all of a stratum would leave only rounding errors.
+                if members[home] == 1 or sums[0] > groups.size[home] * (1 - 1e-9):
+                    continue
+                groups.sums[:, home] -= sums
+                covariances = sum_by(labels, row)
+                covariances[home] -= row[atom]
+                labels[atom] = best = groups.harm(sums, covariances).argmin()
+                groups.sums[:, best] += sums
+                members[home] -= 1
+                members[best] += 1
+            if np.array_equal(labels, before):
+                break
+        return labels

@@ -1,0 +1,1 @@
+"""Hand the regions to a simulator or profiler (docs/simulators.md)."""

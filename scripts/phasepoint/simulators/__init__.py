@@ -1,0 +1,1 @@
+"""One folder for each tool that takes regions: its export and its reader."""

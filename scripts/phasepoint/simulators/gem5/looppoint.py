@@ -1,0 +1,133 @@
+"""LoopPoint's CSV or JSON, by address and count, for gem5 and LoopPoint's own tools."""
+
+import argparse
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from phasepoint.formats.regions import Region
+from phasepoint.simulators.addresses import (
+    NO_IMAGE,
+    Boundaries,
+    Point,
+    add_sources,
+    find_boundaries,
+)
+from phasepoint.simulators.options import count
+from phasepoint.support.errors import InputError, warn
+
+DEFAULT_WARMUP_SLICES = 0
+_NOWHERE = Point(NO_IMAGE, 0, 0, 0)
+"""What LoopPoint writes where a profile has no marker."""
+_HEADER = (
+    "# comment,thread-id,region-id,start-pc,start-image-name,start-image-offset,start-pc-count,"
+    "end-pc,end-image-name,end-image-offset,end-pc-count,end-pc-relative-count,region-length,"
+    "region-weight,region-multiplier,region-type\n"
+)
+
+
+def module_address(text: str) -> tuple[str, int]:
+    module, address = text.rsplit("=", 1)
+    return module, int(address, 16)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser)
+    parser.add_argument(
+        "--warmup",
+        type=count,
+        default=DEFAULT_WARMUP_SLICES,
+        metavar="SLICES",
+        help="before each region (%(default)s)",
+    )
+    parser.add_argument(
+        "--load-address",
+        type=module_address,
+        action="append",
+        default=[],
+        metavar="MODULE=0xADDRESS",
+        help="where the simulator loads a module (repeatable)",
+    )
+    parser.add_argument("--json", action="store_true", help="gem5's JSON in place of CSV")
+
+
+def _pc(point: Point, args: argparse.Namespace) -> int:
+    base: int | None = dict(args.load_address).get(point.image)
+    if base is not None:
+        return base + point.offset
+    if point.pc is None:
+        raise InputError(
+            f"gem5 needs absolute addresses. Say where it loads {point.image}, as in "
+            f"--load-address {point.image}=0x400000 (a program built with -no-pie on x86-64)."
+        )
+    return point.pc
+
+
+def _stretch(boundaries: Boundaries, first: int, end: int, region: Region | None = None) -> str:
+    fields = []
+    for point in (boundaries.at(first) or _NOWHERE, boundaries.at(end) or _NOWHERE):
+        if re.search(r"[\s,|]", point.image):
+            raise InputError(
+                f"the module name {point.image!r} has a blank, comma or bar, which the CSV cannot "
+                "hold. Use --json."
+            )
+        pc = _pc(point, boundaries.args)
+        fields.append(f"{pc:#x},{point.image},{point.offset:#x},{point.count}")
+    length = (region and region.instructions) or boundaries.instructions(first, end) or 0
+    # `end_passes` counts the run's own markers, which a Pin profile's replace.
+    passes = region and not boundaries.vectors and boundaries.at(end) and region.end_passes
+    return f"{','.join(fields)},{passes or boundaries.passes(first, end)},{length}"
+
+
+def _csv(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str:
+    rows, warmups = [], []
+    last_id = max(region.region for region in regions) + 1
+    for region in regions:
+        first, number = region.first_slice, region.region + 1
+        stretch = _stretch(boundaries, first, region.last_slice + 1, region)
+        rows.append(
+            f"cluster {region.region} from slice {first},global,{number},{stretch},"
+            f"{region.weight:.5f},{region.multiplier:.3f},simulation\n"
+        )
+        if (start := _warmup_start(boundaries, first, warmup)) < first:
+            warmups.append(
+                f"Warmup for regionid {number},global,{last_id + number},"
+                f"{_stretch(boundaries, start, first)},0.00000,0.000,warmup:{number}\n"
+            )
+    return "".join([_HEADER, *rows, *warmups])
+
+
+def _warmup_start(boundaries: Boundaries, first: int, warmup: int) -> int:
+    """gem5 takes the checkpoint there, so it must be a marker and not the start of the run."""
+    earliest = 0 if boundaries.at(0) else 1
+    return min(first, max(earliest, first - warmup))
+
+
+def _json(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str:
+    def pair(first: int, end: int, key: str) -> dict[str, dict[str, int]]:
+        points = {"start": boundaries.at(first) or _NOWHERE, "end": boundaries.at(end) or _NOWHERE}
+        return {side: {"pc": _pc(p, boundaries.args), key: p.count} for side, p in points.items()}
+
+    document: dict[int, dict[str, Any]] = {}
+    for region in regions:
+        first = region.first_slice
+        document[region.region + 1] = {
+            "simulation": pair(first, region.last_slice + 1, "global"),
+            "multiplier": region.multiplier,
+        }
+        if (start := _warmup_start(boundaries, first, warmup)) < first:
+            document[region.region + 1]["warmup"] = pair(start, first, "count")
+    return json.dumps(document, indent=2) + "\n"
+
+
+def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
+    boundaries = find_boundaries(regions, args, args.warmup)
+    text = (_json if args.json else _csv)(regions, boundaries, args.warmup)
+    for region in regions:
+        if not boundaries.at(region.first_slice):
+            warn(
+                f"region {region.region} starts with the program, where there is no marker. "
+                "Simulate it without a checkpoint."
+            )
+    return text

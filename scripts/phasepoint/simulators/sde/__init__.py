@@ -1,0 +1,1 @@
+"""Intel SDE and PinPlay."""

@@ -1,0 +1,1 @@
+"""XPU-Point's profiler and timer."""

@@ -1,0 +1,1 @@
+"""Errors, atomic writes and other plumbing. Nothing here knows about sampling."""

@@ -1,0 +1,169 @@
+"""CUDA programs under the real profiler and timer. These need a GPU and the CUDA toolkit."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from phasepoint.host.gpus import visible_gpus
+
+pytestmark = pytest.mark.skipif(
+    not visible_gpus() or not shutil.which("cuobjdump"), reason="needs an NVIDIA GPU and toolkit"
+)
+CUPTI = ["markers", "cupti"]
+FORMS = ["plain", "extended", "cooperative", *["graph:1"] * 3, "plain", "plain", "EXIT"]
+
+
+@pytest.fixture(scope="module")
+def program(root, tmp_path_factory):
+    path = tmp_path_factory.mktemp("cuda") / "launches"
+    source = root / "tests/programs/launches.cu"
+    subprocess.run(["nvcc", "-arch=native", source, "-o", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def by_hand(program):
+    """A warp's instructions for so many rounds, from the kernel's disassembly."""
+    text = subprocess.check_output(["cuobjdump", "-sass", "-fun", "plain", program], text=True)
+    code = re.findall(r"/\*([0-9a-f]{4})\*/\s+(.*?);", text)
+    code = code[: 1 + next(n for n, (_, line) in enumerate(code) if "EXIT" in line)]
+    ((branch, target),) = [(at, line.split()[-1]) for at, line in code if "BRA" in line]
+    loop = (int(branch, 16) - int(target, 16)) // 16 + 1
+    return lambda rounds: len(code) + (rounds - 1) * loop
+
+
+def gpu_totals(table):
+    return table[table["stream"] == "gpu"].groupby("slice")["count"].sum().tolist()
+
+
+@pytest.mark.parametrize("cpu", [[], ["valgrind"]], ids=["gpu-only", "joint"])
+def test_counts_are_those_of_the_disassembly(stages, program, by_hand, cpu):
+    markers, table = stages.profile([program, "count"], CUPTI + cpu)
+    assert markers == ["plain"] * 3 + ["EXIT"]
+    assert gpu_totals(table) == [by_hand(1), by_hand(1000), 20 * by_hand(1000)]
+    assert set(table["stream"]) == ({"cpu", "gpu"} if cpu else {"gpu"})
+    assert not table["module"].str.contains("libcupti|libcuda.so|libphasepoint").any()
+
+
+def test_every_form_of_launch_is_counted_and_timed(stages, program, by_hand):
+    markers, table = stages.profile([program, "forms"], CUPTI)
+    assert markers == FORMS
+    assert gpu_totals(table) == [warps * by_hand(100) for warps in (1, 2, 3, 9, 9, 9, 6, 7)]
+    assert set(table[table["slice"] == 3]["function"]) == {"first_node", "second_node"}
+    assert (table.groupby("id")["function"].nunique() == 1).all()
+    times = stages.time([program, "forms"], CUPTI)
+    assert (times["gpu_ns"] > 0).tolist() == [True] * 8 + [False]
+
+
+def test_branches_alone_are_counted_exactly(stages, program):
+    markers, table = stages.profile([program, "forms"], CUPTI, "--option=gpu_counts=branches")
+    assert markers == FORMS
+    assert gpu_totals(table[table["module"] == "launch"]) == [1, 2, 3, 1, 1, 1, 6, 7]
+    branches = gpu_totals(table[table["module"] != "launch"])
+    assert branches == [100 * warps for warps in (1, 2, 3, 9, 9, 9, 6, 7)]
+
+
+def test_a_kernel_without_branches_still_has_a_vector(stages, program):
+    _, table = stages.profile([program, "reread"], CUPTI, "--option=gpu_counts=branches")
+    assert gpu_totals(table) == [2**18 // 32] * 4
+
+
+def test_launches_that_overlap_and_race_keep_their_own_counts(stages, program, by_hand):
+    markers, table = stages.profile([program, "threads"], CUPTI)
+    for kernel in ("left", "right"):
+        own = table[table["function"] == kernel]
+        assert gpu_totals(own) == [warps * by_hand(100) for warps in range(1, 201)]
+        assert {markers[number] for number in own["slice"]} == {kernel}
+    assert stages.time([program, "threads"], CUPTI)["slice"].tolist() == list(range(401))
+
+
+def test_timing_can_stop_early_and_keeps_the_last_kernels_time(stages, program):
+    stages.profile([program, "forms"], CUPTI)
+    times = stages.time([program, "forms"], CUPTI, "--option=last_slice=1")
+    assert times["slice"].tolist() == [0, 1]
+    assert (times["gpu_ns"] > 0).all()
+
+
+def test_a_hung_kernel_is_named(stages, program):
+    done = stages.record("profile", [program, "hang"], CUPTI, "--timeout=4", status=2)
+    assert "wait_a_minute" in done.stderr
+    assert re.search(r"NVIDIA driver \d+\.\d+", done.stderr)
+    assert not (stages.folder / "profile").exists()
+
+
+def test_a_launcher_that_clears_the_preload_is_still_seen(stages, program):
+    markers, _ = stages.profile(["env", "-u", "LD_PRELOAD", program, "count"], CUPTI)
+    assert markers == ["plain"] * 3 + ["EXIT"]
+
+
+def count(stages, command, slices, metric, *flags):
+    regions = stages.folder / "regions.csv"
+    rows = [f"{region},{at},{at},1,1\n" for region, at in enumerate(slices)]
+    regions.write_text("".join(["region,first_slice,last_slice,weight,multiplier\n", *rows]))
+    stages.record(
+        *("count", command, ["ncu"], "--metrics", metric, *flags),
+        *("--regions", regions, "--markers", stages.folder / "markers.txt"),
+    )
+    return pd.read_csv(stages.folder / "count/counters.csv", index_col="slice")[metric].to_dict()
+
+
+def test_nsight_compute_counts_only_the_chosen_launches(stages, program, by_hand):
+    stages.profile([program, "count"], CUPTI)
+    counted = count(stages, [program, "count"], [0, 2], "smsp__inst_executed.sum")
+    assert counted == {0: by_hand(1), 2: 20 * by_hand(1000)}
+
+
+def test_nsight_compute_counts_a_graph_launch_whole(stages, program, by_hand):
+    stages.profile([program, "forms"], CUPTI)
+    counted = count(stages, [program, "forms"], [1, 2, 4, 6], "smsp__inst_executed.sum")
+    assert counted == {at: warps * by_hand(100) for at, warps in {1: 2, 2: 3, 4: 9, 6: 6}.items()}
+
+
+def test_a_warm_up_brings_back_what_was_evicted(stages, program):
+    command = [program, "reread"]
+    stages.profile(command, CUPTI)
+    cold, warm = (
+        count(stages, command, [3], "dram__bytes_read.sum", "--warmup", launches)[3]
+        for launches in (0, 1)
+    )
+    assert cold >= 2**20 > 10 * warm
+
+
+def test_an_unknown_cuda_program_goes_all_the_way_to_its_report(
+    phasepoint, program, tools_config, tmp_path
+):
+    flags = ["--configfile", tools_config, "--runs", 1, "--pilots", 1, "--regions", 10]
+    phasepoint("run", "mine", *flags, "--", program, "threads", cwd=tmp_path)
+    summary = json.loads((tmp_path / "results/mine/summary.json").read_text())
+    assert summary["slices"] == 401
+    assert set(summary["metrics"]) == {"wall_ns", "gpu_ns"}
+    assert set(summary["instructions"]) == {"cpu", "gpu"}
+
+
+def test_pytorchs_nvtx_ranges_mark_a_run(stages):
+    pytest.importorskip("torch")
+    code = """import torch
+values = torch.ones(8, device="cuda")
+with torch.cuda.nvtx.range("step"):
+    values += 1
+values.cpu()"""
+    markers, _ = stages.profile(
+        [sys.executable, "-c", code], [*CUPTI, "nvtx"], "--option=nvtx_range=step"
+    )
+    assert [marker for marker in markers if marker.startswith("mark:")] == [
+        "mark:begin",
+        "mark:end",
+    ]
+    assert "add" in markers[markers.index("mark:begin") + 1]
+
+
+def test_nvbit_counts_what_cupti_does(stages, program, by_hand, tools_config):
+    if "nvbit" not in tools_config.read_text():
+        pytest.skip("needs tools.nvbit in the config that PHASEPOINT_TEST_CONFIG names")
+    markers, table = stages.profile([program, "forms"], ["markers", "nvbit"])
+    assert markers == FORMS
+    assert gpu_totals(table) == [warps * by_hand(100) for warps in (1, 2, 3, 9, 9, 9, 6, 7)]

@@ -1,0 +1,166 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from phasepoint.companions.optimize.affine import Form, Role
+from phasepoint.companions.optimize.hardware import Hardware
+
+HEAD = """
+struct Holder { float *p; };
+__device__ void wait() { __syncthreads(); }
+__device__ void change(float *p) { p[0] = 1; }
+__device__ void bump(int &j) { ++j; }
+__device__ void elsewhere();
+#define WHEN(c) if (c)
+#define THEN(one, other) one; other
+#define X(j) x[j]
+"""
+LOOP = "for (int j = 0; j < n; ++j)"
+SUM = "s += a[i * n + j] * x[j];"
+ALL = ("warps", "preload", "blocks")
+BARRIERS, PRELOAD = ALL[:2], ALL[1:2]
+REFUSED = {
+    "written": (f"{LOOP} {SUM} x[i] = s;", PRELOAD, "x may be written"),
+    "written_by_copy": (f"float *w = x + 1; {LOOP} {SUM} w[i]++;", PRELOAD, "x may be written"),
+    "written_by_assigned": (f"float *w; w = x; {LOOP} {SUM} *w = s;", PRELOAD, "x may be written"),
+    "written_by_callee": (f"{LOOP} {SUM} change(x);", PRELOAD, "x may be written"),
+    "written_by_reference": (f"{LOOP} {SUM} float &r = x[0]; r = 1;", PRELOAD, "x may be written"),
+    "written_atomically": (f"{LOOP} {SUM} atomicAdd(&x[0], s);", PRELOAD, "x may be written"),
+    "pointer_in_struct": (f"{LOOP} {SUM} h.p[i] = s;", PRELOAD, "may alias x"),
+    "conditional_read": (f"{LOOP} if (j < 9) {SUM}", PRELOAD, "is conditional"),
+    "short_circuit": (f"{LOOP} s += j < 9 && x[j];", PRELOAD, "is conditional"),
+    "breaks": (f"{LOOP} {{ if (s > 9) break; {SUM} }}", PRELOAD, "may skip reads"),
+    "own_bound": (f"for (int j = 0; j < i; ++j) {SUM}", PRELOAD, "differ between threads"),
+    "loaded_bound": (
+        f"int *p = (int *)y; for (int j = 0; j < p[i + 1] - p[i]; ++j) {SUM}",
+        PRELOAD,
+        "differ between threads",
+    ),
+    "stale_bound": (
+        f"int t = 0, u = t; t += i; for (int j = 0; j < t - u; ++j) {SUM}",
+        PRELOAD,
+        "differ between threads",
+    ),
+    "changed_bound": (f"n -= i; {LOOP} s += x[j];", PRELOAD, "differ between threads"),
+    "indirect": (f"{LOOP} s += x[j + (int)y[0]];", PRELOAD, "depends on a value in memory"),
+    "moving_pointer": (f"x += i; {LOOP} s += x[j];", PRELOAD, "depends on x"),
+    "read_in_macro": (f"{LOOP} s += X(j);", PRELOAD, "outside any macro"),
+    "kept_reference": (f"{LOOP} {{ const float &r = x[j]; s += (&r)[1]; }}", PRELOAD, "reference"),
+    "dynamic_shared": (f"extern __shared__ float t[]; {LOOP} {SUM} t[0] = s;", PRELOAD, "t may"),
+    "full_shared": (f"__shared__ float t[12200]; {LOOP} {SUM} t[0] = s;", PRELOAD, "48 KiB"),
+    "counter_changed": (f"{LOOP} {{ {SUM} j += i; }}", ALL, "only its header changes"),
+    "counter_passed": (f"{LOOP} {{ {SUM} bump(j); }}", ALL, "only its header changes"),
+    "has_barrier": (f"{LOOP} {{ {SUM} __syncthreads(); }}", BARRIERS, "barrier of its own"),
+    "calls_barrier": (f"{LOOP} {{ {SUM} wait(); }}", BARRIERS, "barrier of its own"),
+    "returns": (f"{LOOP} {{ {SUM} if (s > 9) return; }}", BARRIERS, "may return"),
+    "in_switch": (f"switch (i) {{ case 1: {LOOP} {SUM} }}", BARRIERS, "switch"),
+    "guard_in_macro": (f"WHEN(i < n) {LOOP} {SUM}", BARRIERS, "macro"),
+    "body_in_macro": (f"{LOOP} THEN(s += a[i * n + j], y[0]++);", ALL[:1], "macro"),
+    "unseen_callee": (f"elsewhere(); {LOOP} {SUM}", ALL, "calls elsewhere"),
+    "assembly": (f'asm("exit;"); {LOOP} {SUM}', ALL, "inline assembly"),
+    "jumps": (f"if (i) goto end; {LOOP} {SUM} end:;", ALL, "goto"),
+    "spins": (f"while (*(volatile float *)y) {{}}\n{LOOP} {SUM}", ALL, "wait for each other"),
+    "locks": (f"if (atomicCAS((int *)y, 0, 1)) s = 1; {LOOP} {SUM}", ALL, "wait for each other"),
+    "unparsed": (f"{LOOP} {SUM} s += nonsense;", ALL, "cannot be parsed"),
+    "device_only": (f"\n#ifdef __CUDA_ARCH__\nx[0] = 1;\n#endif\n{LOOP} {SUM}", PRELOAD, "written"),
+    "no_reuse": (f"{LOOP} s += a[(j * n + i) * 32];", ("warps", "blocks"), "comes back"),
+}
+ALLOCATE = "float *a, *x, *y; cudaMalloc(&a, 4); cudaMalloc((void **)&x, 4); cudaMalloc(&y, 4);"
+
+
+def kernel(name, body, x="float *x", element="float"):
+    return (
+        f"__global__ void {name}({element} *a, {x}, float *y, int n, Holder h) {{\n"
+        f"int i = blockIdx.x * blockDim.x + threadIdx.x; float s = 0;\n{body}\ny[i] += s; }}\n"
+    )
+
+
+def main(*names, before=ALLOCATE, block="256", arguments="a, x, y"):
+    launches = "".join(f"{name}<<<9, {block}>>>({arguments}, 9, Holder());\n" for name in names)
+    return f"int main() {{ {before}\n{launches}}}\n"
+
+
+@pytest.fixture(scope="module")
+def refused(plan_of):
+    kernels = "".join(kernel(f"k_{name}", body) for name, (body, _, _) in REFUSED.items())
+    return plan_of(HEAD + kernels + main(*(f"k_{name}" for name in REFUSED)))
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_an_unsafe_loop_is_left_alone_with_its_line_and_reason(name, refused):
+    source, plan = refused
+    _, kinds, reason = REFUSED[name]
+    assert not [r for r in plan.rewrites if r.kernel == f"k_{name}" and r.kind in kinds]
+    for kind in kinds:
+        refusal = [r for r in plan.refusals if (r.kernel, r.kind) == (f"k_{name}", kind)][-1]
+        assert reason in refusal.reason
+        assert "for (" in source.text.split("\n")[refusal.line - 1]
+
+
+@pytest.mark.parametrize(
+    ("x", "host", "reason"),
+    [
+        ("float *x", main("k", before=ALLOCATE + "(void)x;"), None),
+        ("float *__restrict__ x", "", None),
+        ("float *x", "", "y is written and may alias x"),
+        ("float *x", main("k", arguments="a, y + 4, y"), "passes y as both"),
+        ("float *__restrict__ x", main("k", arguments="a, y, y"), "passes y as both"),
+        ("float *x", main("k", before=ALLOCATE + "x = y;"), "may alias"),
+        ("float *x", main("k", before=ALLOCATE + "float *z = y;", arguments="a, z, y"), "alias"),
+        ("float *x", main("k", before=ALLOCATE + "auto other = k;"), "may alias"),
+    ],
+)
+def test_preloading_needs_proof_that_nothing_aliases(x, host, reason, plan_of):
+    _, plan = plan_of(HEAD + kernel("k", f"{LOOP} {SUM}", x) + host, kinds=PRELOAD)
+    assert len(plan.rewrites) == (reason is None)
+    assert all(reason in refusal.reason for refusal in plan.refusals)
+
+
+def test_a_launch_whose_threads_already_race_is_named(plan_of):
+    host = main("k", before=ALLOCATE + "dim3 block(32, 8);", block="block")
+    _, plan = plan_of(HEAD + kernel("k", f"{LOOP} {SUM}") + host, kinds=PRELOAD)
+    assert "8 threads along y" in plan.refusals[0].reason
+
+
+@pytest.mark.parametrize(
+    ("element", "index", "hardware", "settings_found"),
+    [
+        # CO-Optimizer's own example: 1,024 lines against 256.
+        ("float", "i * 4096 + j", Hardware(), ["8 turns"]),
+        ("float", "i * n + j", Hardware(), ["8 turns"]),
+        ("float", "(i << 12) + j", Hardware(), ["8 turns"]),
+        ("float", "i * n + j", Hardware(cache_bytes=80 * 1024), ["2 turns", "2 per SM"]),
+        ("float", "i * n + j", Hardware(cache_bytes=256 * 1024), []),
+        ("float", "i * n + j", Hardware(warps_per_block=4), ["4 turns", "1 per SM"]),
+        # A warp spans 6 lines of floats, 12 of doubles.
+        ("float", "i * 6 + j", Hardware(), []),
+        ("double", "i * 6 + j", Hardware(), ["2 turns", "2 per SM"]),
+        ("float", "j * n + i", Hardware(), []),
+        ("float", "i / 32 * n + j", Hardware(), []),
+        # An H100 holds 8 such blocks: 2,048 lines against 1,866.
+        ("float", "i * n + j", Hardware(238_848, 128, 32, 2048), ["2 turns", "7 per SM"]),
+    ],
+)
+def test_throttling_is_sized_by_the_footprint(element, index, hardware, settings_found, plan_of):
+    text = kernel("k", f"{LOOP} s += a[{index}];", element=element)
+    host = main("k", arguments=f"({element} *)a, x, y")
+    _, plan = plan_of(HEAD + text + host, hardware, ["warps", "blocks"])
+    first = {rewrite.kind: rewrite.setting for rewrite in reversed(plan.rewrites)}
+    assert sorted(first.values()) == sorted(settings_found)
+
+
+EXPRESSIONS = st.recursive(
+    st.sampled_from(["p", "q"]) | st.integers(0, 9).map(str),
+    lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from("+-*"), inner),
+    max_leaves=10,
+)
+
+
+@settings(derandomize=True, deadline=None)
+@given(EXPRESSIONS, st.integers(-9, 9), st.integers(-9, 9))
+def test_a_form_has_the_value_of_its_expression(expression, p, q):
+    names = {name: Form.symbol(Role.UNIFORM, name) for name in "pq"}
+    spelt = "".join(f"number({c})" if c.isdigit() else c for c in expression)
+    form = eval(spelt, names | {"number": Form.number})
+    values = {"p": p, "q": q}
+    assert form.evaluate(lambda symbol: values[symbol.name]) == eval(expression, values)
+    assert (form - form).constant == 0
