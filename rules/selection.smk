@@ -24,6 +24,7 @@ rule select:
     output:
         regions="results/{workload}/{fitted}regions.csv",
         phases="results/{workload}/{fitted}phases.csv",
+        notes="results/{workload}/{fitted}selection.json",
     log:
         "results/{workload}/logs/{fitted}select.log",
     params:
@@ -41,6 +42,7 @@ rule select:
             --markers {input.markers:q} \
             --window {input.window:q} \
             --phases {output.phases:q} \
+            --notes {output.notes:q} \
             --output {output.regions:q} 2>&1 | tee {log:q}
         """
 

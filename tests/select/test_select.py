@@ -4,6 +4,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+from phasepoint.formats.selection import read_warnings
 from phasepoint.formats.streams import Stream
 from phasepoint.select.projection import project
 from scipy.sparse import csr_array
@@ -105,6 +106,17 @@ def test_more_phases_than_regions_is_a_warning(folder):
     assert "more kinds of work than 15 regions" in folder.stderr
     assert len({r.first_slice % 40 for r in folder.select("--vectors forty.bb")}) == 40
     assert not folder.stderr
+
+
+def test_warnings_are_stored_with_the_selection(folder):
+    notes = folder.path / "selection.json"
+    assert read_warnings(notes) == []
+    folder.write("forty.bb", ["T", *[f"T:{phase}:100" for phase in range(1, 41)] * 10])
+    folder.select("--vectors forty.bb --regions 15 --notes selection.json")
+    assert len(read_warnings(notes)) == 2
+    assert [f"warning: {text}" for text in read_warnings(notes)] == folder.stderr.splitlines()
+    folder.select("--vectors cpu.bb --notes selection.json")
+    assert read_warnings(notes) == []
 
 
 def test_a_target_error_out_of_reach_is_a_warning(folder):

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from phasepoint.formats.metrics import refuse_overwrite
 from phasepoint.formats.regions import write_regions
+from phasepoint.formats.selection import write_warnings
 from phasepoint.select.baselines import XPUPOINT_REGIONS, select_random, select_simpoint
 from phasepoint.select.inputs import DEFAULT_REGIONS, add_input_arguments, input_paths, load_inputs
 from phasepoint.select.profile import Profile
 from phasepoint.select.sample import Sample, describe_regions
 from phasepoint.select.stratified import MAX_REGIONS, Selector
-from phasepoint.support.errors import InputError, warn
+from phasepoint.support.errors import InputError, collected_warnings, warn
 from phasepoint.support.files import atomic_path
 
 NOTABLE_MISMATCH = 0.05
@@ -43,6 +44,9 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--phases", type=Path, metavar="FILE", help="also write the region that each slice is like"
+    )
+    parser.add_argument(
+        "--notes", type=Path, metavar="selection.json", help="also store the warnings, for a report"
     )
     parser.add_argument("--output", type=Path, required=True, metavar="regions.csv")
 
@@ -76,15 +80,7 @@ def _select_default(args: argparse.Namespace, profile: Profile) -> Sample:
     return sample
 
 
-def _phases_text(sample: Sample, profile: Profile) -> str:
-    rows = enumerate(sample.strata.tolist(), profile.window.first_slice)
-    return "slice,region\n" + "".join(f"{at},{region}\n" for at, region in rows)
-
-
-def run(args: argparse.Namespace) -> None:
-    if args.target_error and args.method != "default":
-        raise InputError(f"--target-error needs the default method, not --method {args.method}.")
-    refuse_overwrite([args.output, args.phases], input_paths(args))
+def _select(args: argparse.Namespace) -> tuple[Sample, Profile]:
     profile, vectors = load_inputs(args, keep_vectors=args.method in ("simpoint", "xpupoint"))
     if args.method == "default":
         sample = _select_default(args, profile)
@@ -95,8 +91,24 @@ def run(args: argparse.Namespace) -> None:
         sample = select_simpoint(vectors, args.regions or DEFAULT_REGIONS, args.seed, "stock")
     else:
         sample = select_simpoint(vectors, args.regions or XPUPOINT_REGIONS, args.seed, "xpupoint")
+    return sample, profile
+
+
+def _phases_text(sample: Sample, profile: Profile) -> str:
+    rows = enumerate(sample.strata.tolist(), profile.window.first_slice)
+    return "slice,region\n" + "".join(f"{at},{region}\n" for at, region in rows)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.target_error and args.method != "default":
+        raise InputError(f"--target-error needs the default method, not --method {args.method}.")
+    refuse_overwrite([args.output, args.phases, args.notes], input_paths(args))
+    with collected_warnings() as warnings:
+        sample, profile = _select(args)
     with ExitStack() as outputs:
         if args.phases:
             scratch = outputs.enter_context(atomic_path(args.phases))
             scratch.write_text(_phases_text(sample, profile), encoding="utf-8")
+        if args.notes:
+            write_warnings(outputs.enter_context(atomic_path(args.notes)), warnings)
         write_regions(args.output, describe_regions(sample, profile))
