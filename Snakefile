@@ -1,42 +1,56 @@
-# phasepoint's pipeline. Each rule is one call of the CLI; docs/architecture.md has the graph.
+# phasepoint's pipeline, in the order of the work. Each rule is one call of the CLI.
+
+from pathlib import Path
 
 from snakemake.utils import min_version
 
-from phasepoint.support.shipped import ROOT
+from phasepoint.pipeline.flow import Flow, plain_errors
 from phasepoint.pipeline.guards import claim_folder, require_gpu
+from phasepoint.pipeline.names import RESERVED_NAMES
 from phasepoint.pipeline.slurm import cancel_leftover_jobs, spare_hopeless_retries
 
 min_version("9.27")
 
+flow = Flow(config, checkpoints)
 
-configfile: ROOT / "config.yaml"
 
-
-include: "rules/common.smk"
+wildcard_constraints:
+    workload=f"(?!_|(?:{'|'.join(RESERVED_NAMES)})/)[^/]+",
+    run=r"(?:pilot|run)\d+",
+    # Where a selection lives: the one for wall time is in the workload's own folder.
+    fitted="(?:gpu_ns/)?",
 
 
 rule all:
     """The report of each workload in the config, or of the default benchmark."""
     input:
-        [f"results/{name}/report.html" for name in WORKLOADS.wanted],
+        [f"results/{name}/report.html" for name in flow.workloads.wanted],
 
 
+# Install the tools, and compile the profilers, the timers and the launcher of timing runs.
 include: "rules/environment.smk"
-include: "rules/companions/machine.smk"
 include: "rules/native.smk"
-include: "rules/benchmarks.smk"
-include: "rules/backend_benchmarks.smk"
+include: "rules/steady.smk"
+include: "rules/prepare.smk"
+# Pin the command down, find its markers, and count the code that each slice runs.
 include: "rules/profile.smk"
+# Time every slice natively: pilots for selection, and other runs to score it.
 include: "rules/timing.smk"
+# Choose the regions that stand for the run.
 include: "rules/selection.smk"
+# Hand them to a simulator.
+include: "rules/export.smk"
+# Estimate the whole run from them: its time, that time from a shortened run, its GPU counters.
 include: "rules/extrapolation.smk"
 include: "rules/early.smk"
-include: "rules/export.smk"
 include: "rules/ncu.smk"
+# Show the estimate, and how wrong it is.
 include: "rules/report.smk"
+# Beside the flow: the inputs of our benchmarks, and the companions.
+include: "rules/benchmarks.smk"
+include: "rules/companions/machine.smk"
 include: "rules/companions/ports.smk"
 include: "rules/companions/optimize.smk"
-include: "rules/prepare.smk"
 
 
 onstart:

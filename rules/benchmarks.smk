@@ -1,4 +1,12 @@
-# Out: the inputs of benchmarks/workloads.yaml, in results/_inputs/.
+# Out: the inputs of benchmarks/workloads.yaml, in results/_inputs/, and the page of six cases.
+
+import sys
+
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, files_in
+from phasepoint.support.shipped import NATIVE, PACKAGE, ROOT
+
+flow = Flow(config, checkpoints)
 
 BENCHMARKS = ROOT / "benchmarks"
 GROMACS_SYSTEMS = {
@@ -12,7 +20,7 @@ rule gromacs_input:
     input:
         script=BENCHMARKS / "gromacs/prepare.py",
         settings=sorted((BENCHMARKS / "gromacs").glob("*.mdp")),
-        gromacs=lambda wildcards: tool_receipt(GROMACS_SYSTEMS[wildcards.system]["tool"]),
+        gromacs=lambda wildcards: flow.tool_receipt(GROMACS_SYSTEMS[wildcards.system]["tool"]),
     output:
         tpr="results/_inputs/gromacs-{system}/run.tpr",
         gmx="results/_inputs/gromacs-{system}/gmx",
@@ -26,7 +34,7 @@ rule gromacs_input:
         folder=subpath(output.tpr, parent=True),
     shell:
         r"""
-        {PYTHON:q} {input.script:q} \
+        {sys.executable:q} {input.script:q} \
             --gromacs {input.gromacs:q} \
             --box {params.box_nm} \
             --output {params.folder:q} 2>&1 | tee {log:q}
@@ -53,17 +61,70 @@ rule graph_input:
     input:
         source=BENCHMARKS / "graph/bfs.cu",
         header=NATIVE / "include/phasepoint.h",
-        tools=[tool_receipt("nvcc"), tool_receipt("compiler")],
+        tools=[flow.tool_receipt("nvcc"), flow.tool_receipt("compiler")],
     output:
         program="results/_inputs/graph/bfs",
     log:
         "results/_inputs/logs/graph.log",
     params:
         include=subpath(input.header, parent=True),
-        nvcc=tool_program("nvcc", "bin/nvcc"),
-        host=tool_program("compiler", "bin/g++"),
+        nvcc=flow.tool_program("nvcc", "bin/nvcc"),
+        host=flow.tool_program("compiler", "bin/g++"),
     shell:
         r"""
         {params.nvcc:q} -ccbin {params.host:q} -O2 -arch=all-major -I {params.include:q} \
             {input.source:q} -ldl -o {output.program:q} 2>{log:q}
+        """
+
+
+rule lammps_input:
+    """Put LAMMPS and its own mpirun beside the melt's input."""
+    input:
+        script=BENCHMARKS / "backends/melt.in",
+        lammps=flow.tool_receipt("lammps"),
+    output:
+        script="results/_inputs/lammps/melt.in",
+        lmp="results/_inputs/lammps/lmp",
+        mpirun="results/_inputs/lammps/mpirun",
+    log:
+        "results/_inputs/logs/lammps.log",
+    localrule: True
+    params:
+        lmp=flow.tool_program("lammps", "bin/lmp"),
+        mpirun=flow.tool_program("lammps", "bin/mpirun"),
+    shell:
+        r"""
+        (cp {input.script:q} {output.script:q} && ln -s {params.lmp:q} {output.lmp:q} \
+            && ln -s {params.mpirun:q} {output.mpirun:q}) 2>{log:q}
+        """
+
+
+# Read off the figure in XPU-Point's paper.
+XPU_POINT_ERRORS = {"a": 0.5, "b": 0.3, "c": 6.0, "d": 4.0, "e": 1.7, "f": 3.7}
+
+
+rule gromacs_cases:
+    """Build all six offload cases, and compare their errors and speed-ups."""
+    input:
+        summaries=[f"results/gromacs-{case}/summary.json" for case in XPU_POINT_ERRORS],
+        templates=files_in(PACKAGE / "support/templates", PACKAGE / "report/templates"),
+    output:
+        page="results/gromacs-cases.html",
+    log:
+        "results/_logs/gromacs-cases.log",
+    localrule: True
+    params:
+        published=[f"--published=gromacs-{case}={e}" for case, e in XPU_POINT_ERRORS.items()],
+        note=(
+            "XPU-Point's errors are read off its paper's figure, and are for 200 steps of an "
+            "82,000-atom membrane on an A100, with launches serialised."
+        ),
+        code=stage_digest("overview"),
+    shell:
+        r"""
+        {sys.executable:q} -m phasepoint overview {input.summaries:q} {params.published:q} \
+            --title "GROMACS: six ways to share the work between CPU and GPU" \
+            --published-by "XPU-Point's published error" \
+            --note {params.note:q} \
+            --output {output.page:q} 2>{log:q}
         """

@@ -1,19 +1,25 @@
 # In: the regions. Out: early/estimate.json, from a timing run that ends with the last of them.
 
+from pathlib import Path
+
 from phasepoint.formats.regions import read_regions
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow
+
+flow = Flow(config, checkpoints)
 
 
 def early_flags(wildcards, input):
     last_slice = max(region.last_slice for region in read_regions(Path(input.regions)))
-    flags = from_plan(lambda plan, _: plan.timing_flags("early"))(wildcards)
+    flags = flow.from_plan(lambda plan, _: plan.timing_flags("early"))(wildcards)
     return [*flags, f"--option=last_slice={last_slice}"]
 
 
 use rule time as time_early with:
     input:
         workload=rules.declare.output.workload,
-        backends=from_plan(timers),
-        steady=machine_program("steady"),
+        backends=flow.from_plan(flow.timers),
+        steady=flow.steady,
         regions="results/{workload}/regions.csv",
     output:
         traces=directory("results/{workload}/early/run"),
@@ -22,7 +28,7 @@ use rule time as time_early with:
         program="results/{workload}/logs/time-early.output",
     params:
         flags=early_flags,
-        tune=["--tune"] * MACHINE["tune"],
+        tune=flow.tune_flags,
         code=stage_digest("time"),
 
 

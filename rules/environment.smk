@@ -1,10 +1,11 @@
 # In: workflow/envs/NAME.yaml, or `tools.NAME` of the config. Out: the tool and its receipt.
 
-from phasepoint.pipeline.config import tool_prefixes
+import sys
 
+from phasepoint.pipeline.flow import Flow
+from phasepoint.support.shipped import ENVIRONMENTS
 
-def existing_prefixes(wildcards):
-    return repeated("--existing", tool_prefixes(config, wildcards.tool))
+flow = Flow(config, checkpoints)
 
 
 rule install_tool:
@@ -12,16 +13,16 @@ rule install_tool:
     input:
         environment=f"{ENVIRONMENTS}/{{tool}}.yaml",
     output:
-        receipt=tool_receipt("{tool}"),
+        receipt=flow.tool_receipt("{tool}"),
     log:
-        f"{TOOLS_DIR}/logs/install-{{tool}}.log",
+        f"{flow.tools_dir}/logs/install-{{tool}}.log",
     localrule: True
     params:
         # No source digest: reinstalling a tool would repeat every profile made with it.
-        existing=existing_prefixes,
+        existing=flow.existing_prefixes,
     shell:
         r"""
-        {PYTHON:q} -m phasepoint install {params.existing:q} \
+        {sys.executable:q} -m phasepoint install {params.existing:q} \
             --environment {input.environment:q} \
             --output {output.receipt:q} 2>&1 | tee {log:q}
         """

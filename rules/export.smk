@@ -1,5 +1,12 @@
 # In: the regions. Out: export/FORMAT/ with default options; `phasepoint export` has the rest.
 
+import sys
+
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow
+
+flow = Flow(config, checkpoints)
+
 EXPORTS = {
     "accel-sim": "sh",
     "ncu": "sh",
@@ -18,7 +25,7 @@ def regions_to_export(plan, wildcards):
 rule export:
     """Write the regions as a simulator or profiler reads them."""
     input:
-        regions=from_plan(regions_to_export),
+        regions=flow.from_plan(regions_to_export),
     output:
         folder=directory("results/{workload}/export/{format}"),
     log:
@@ -31,7 +38,7 @@ rule export:
         code=stage_digest("export"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint export {wildcards.format:q} \
+        {sys.executable:q} -m phasepoint export {wildcards.format:q} \
             --regions {input.regions:q} \
             --output {output.folder:q}/regions.{params.suffix} 2>&1 | tee {log:q}
         """

@@ -1,20 +1,23 @@
 # In: regions and the scoring runs. Out: the estimate, and how wrong it is.
 
+import sys
 
-def scoring_files(plan, wildcards):
-    return timing_files(wildcards, plan.scoring_runs)
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, metric_of, timing_files
+
+flow = Flow(config, checkpoints)
 
 
 def required_scoring_files(plan, wildcards):
     plan.require_times()
-    return scoring_files(plan, wildcards)
+    return timing_files(wildcards, plan.scoring_runs)
 
 
 rule extrapolate:
     """Estimate the whole run's time from the regions' own."""
     input:
         regions=rules.select.output.regions,
-        times=from_plan(required_scoring_files),
+        times=flow.from_plan(required_scoring_files),
     output:
         estimate="results/{workload}/{fitted}estimate.json",
     log:
@@ -25,7 +28,7 @@ rule extrapolate:
         code=stage_digest("extrapolate"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint extrapolate \
+        {sys.executable:q} -m phasepoint extrapolate \
             --regions {input.regions:q} \
             --measurements {input.times:q} \
             --metric {params.metric:q} \
@@ -40,7 +43,7 @@ rule score:
         alternatives=rules.compare.output.alternatives,
         markers=rules.aggregate.output.markers,
         window=rules.window.output.window,
-        times=from_plan(required_scoring_files),
+        times=flow.from_plan(required_scoring_files),
     output:
         score="results/{workload}/{fitted}score.json",
     log:
@@ -51,7 +54,7 @@ rule score:
         code=stage_digest("score"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint score \
+        {sys.executable:q} -m phasepoint score \
             --regions {input.regions:q} \
             --alternatives {input.alternatives:q} \
             --markers {input.markers:q} \

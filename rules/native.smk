@@ -1,26 +1,30 @@
 # In: a folder of native/ and its tools. Out: a back end that runs can attach.
 
+import sys
+
 from phasepoint.backends import BACKENDS
 from phasepoint.backends.kits import KITS, kit_advice
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, files_in, plain_errors
+from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import NATIVE
 
-
-def built(names):
-    return [f"{TOOLS_DIR}/native/{name}" for name in names]
+flow = Flow(config, checkpoints)
 
 
 def kit_prefixes(wildcards):
     with plain_errors():
-        if not config["tools"].get(wildcards.tool):
+        if not flow.config["tools"].get(wildcards.tool):
             raise InputError(f"tools.{wildcards.tool} is not set. {kit_advice(wildcards.tool)}")
-    return existing_prefixes(wildcards)
+    return flow.existing_prefixes(wildcards)
 
 
 rule adopt_kit:
     """Adopt a vendor's kit, which only the config can supply."""
     output:
-        receipt=tool_receipt("{tool}"),
+        receipt=flow.tool_receipt("{tool}"),
     log:
-        f"{TOOLS_DIR}/logs/install-{{tool}}.log",
+        f"{flow.tools_dir}/logs/install-{{tool}}.log",
     wildcard_constraints:
         tool="|".join(KITS),
     localrule: True
@@ -28,7 +32,7 @@ rule adopt_kit:
         existing=kit_prefixes,
     shell:
         r"""
-        {PYTHON:q} -m phasepoint install {params.existing:q} \
+        {sys.executable:q} -m phasepoint install {params.existing:q} \
             --environment {wildcards.tool:q} \
             --output {output.receipt:q} 2>{log:q}
         """
@@ -38,19 +42,21 @@ rule build_backend:
     """Compile a profiler, a timer or a source of markers."""
     input:
         sources=lambda wildcards: files_in(NATIVE / wildcards.backend, NATIVE / "common"),
-        tools=lambda wildcards: [tool_receipt(tool) for tool in BACKENDS[wildcards.backend].tools],
-        markers=lambda wildcards: built(["markers"] * BACKENDS[wildcards.backend].uses_markers),
+        tools=lambda wildcards: [
+            flow.tool_receipt(tool) for tool in BACKENDS[wildcards.backend].tools
+        ],
+        markers=lambda wildcards: flow.built(["markers"] * BACKENDS[wildcards.backend].uses_markers),
     output:
-        folder=directory(built(["{backend}"])[0]),
+        folder=directory(flow.built(["{backend}"])[0]),
     log:
-        f"{TOOLS_DIR}/logs/build-{{backend}}.log",
+        f"{flow.tools_dir}/logs/build-{{backend}}.log",
     wildcard_constraints:
         backend="|".join(BACKENDS),
     params:
         code=stage_digest("build"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint build {wildcards.backend:q} \
+        {sys.executable:q} -m phasepoint build {wildcards.backend:q} \
             --tools {input.tools:q} \
             --output {output.folder:q} 2>{log:q}
         """

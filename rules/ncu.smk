@@ -1,5 +1,12 @@
 # In: the regions for GPU time. Out: ncu-cold/ or ncu-warm/, with whole-run counter estimates.
 
+import sys
+
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow
+
+flow = Flow(config, checkpoints)
+
 
 wildcard_constraints:
     caches="cold|warm",
@@ -9,7 +16,7 @@ rule count:
     """Run Nsight Compute on the regions' launches only."""
     input:
         workload=rules.declare.output.workload,
-        backends=built(["ncu"]),
+        backends=flow.built(["ncu"]),
         regions="results/{workload}/gpu_ns/regions.csv",
         markers=rules.aggregate.output.markers,
     output:
@@ -20,14 +27,14 @@ rule count:
     threads: workflow.cores
     resources:
         gpu=1,
-        timeout_s=timeout_s,
+        timeout_s=flow.timeout_s,
     params:
-        metrics=config["ncu"]["metrics"],
-        clock_control=config["ncu"]["clock_control"],
+        metrics=flow.config["ncu"]["metrics"],
+        clock_control=flow.config["ncu"]["clock_control"],
         code=stage_digest("count"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint count \
+        {sys.executable:q} -m phasepoint count \
             --workload {input.workload:q} \
             --backends {input.backends:q} \
             --regions {input.regions:q} \
@@ -55,7 +62,7 @@ rule extrapolate_counter:
         code=stage_digest("extrapolate"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint extrapolate \
+        {sys.executable:q} -m phasepoint extrapolate \
             --regions {input.regions:q} \
             --measurements {input.folder:q}/counters.csv \
             --metric {wildcards.counter:q} \
@@ -68,7 +75,7 @@ rule tabulate_counters:
     input:
         expand(
             rules.extrapolate_counter.output.estimate,
-            counter=config["ncu"]["metrics"],
+            counter=flow.config["ncu"]["metrics"],
             allow_missing=True,
         ),
     output:
@@ -80,5 +87,5 @@ rule tabulate_counters:
         code=stage_digest("tabulate"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint tabulate {input:q} --output {output.table:q} 2>{log:q}
+        {sys.executable:q} -m phasepoint tabulate {input:q} --output {output.table:q} 2>{log:q}
         """

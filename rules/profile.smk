@@ -1,28 +1,35 @@
 # In: a workload's settings. Out: its vectors, markers and window.
 
+import sys
+from pathlib import Path
+
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow
 from phasepoint.pipeline.plan import survey_backends, window_flags
+
+flow = Flow(config, checkpoints)
 
 
 rule declare:
     """Pin down the command, its environment and its inputs."""
     input:
-        files=from_settings(lambda settings: settings.files()),
+        files=flow.from_settings(lambda settings: settings.files()),
     output:
         workload="results/{workload}/workload.json",
     log:
         "results/{workload}/logs/declare.log",
     localrule: True
     params:
-        quoted_arguments=from_settings(lambda settings: settings.declaration()),
+        quoted_arguments=flow.from_settings(lambda settings: settings.declaration()),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint declare --output {output.workload:q} \
+        {sys.executable:q} -m phasepoint declare --output {output.workload:q} \
             {params.quoted_arguments} 2>{log:q}
         """
 
 
 def survey_inputs(wildcards):
-    folders = built(survey_backends())
+    folders = flow.built(survey_backends())
     # A cluster's node reads this again, and may see a GPU that the login node did not build for.
     return [f for f in folders if Path(f).exists()] if workflow.remote_exec else folders
 
@@ -40,10 +47,10 @@ checkpoint survey:
     threads: workflow.cores
     resources:
         gpu=lambda wildcards: int("cupti" in survey_backends()),
-        timeout_s=timeout_s,
+        timeout_s=flow.timeout_s,
     shell:
         r"""
-        {PYTHON:q} -m phasepoint survey \
+        {sys.executable:q} -m phasepoint survey \
             --workload {input.workload:q} \
             --backends {input.backends:q} \
             --timeout {resources.timeout_s} \
@@ -56,21 +63,21 @@ rule profile:
     """Count the basic blocks of every slice, on the CPU and the GPU in one run."""
     input:
         workload=rules.declare.output.workload,
-        backends=from_plan(lambda plan, _: built(plan.profile_backends())),
+        backends=flow.from_plan(lambda plan, _: flow.built(plan.profile_backends())),
     output:
         traces=directory("results/{workload}/profile"),
     log:
         step="results/{workload}/logs/profile.log",
         program="results/{workload}/logs/profile.output",
     resources:
-        gpu=gpus_needed,
-        timeout_s=timeout_s,
+        gpu=flow.gpus_needed,
+        timeout_s=flow.timeout_s,
     params:
-        flags=from_plan(lambda plan, _: plan.profile_flags()),
+        flags=flow.from_plan(lambda plan, _: plan.profile_flags()),
         code=stage_digest("profile"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint profile {params.flags:q} \
+        {sys.executable:q} -m phasepoint profile {params.flags:q} \
             --workload {input.workload:q} \
             --backends {input.backends:q} \
             --timeout {resources.timeout_s} \
@@ -96,7 +103,7 @@ rule aggregate:
         code=stage_digest("aggregate"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint aggregate \
+        {sys.executable:q} -m phasepoint aggregate \
             --profile {input.traces:q} \
             --output {params.folder:q} 2>{log:q}
         """
@@ -112,11 +119,11 @@ rule window:
         "results/{workload}/logs/window.log",
     localrule: True
     params:
-        flags=from_settings(window_flags),
+        flags=flow.from_settings(window_flags),
         code=stage_digest("window"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint window {params.flags:q} \
+        {sys.executable:q} -m phasepoint window {params.flags:q} \
             --markers {input.markers:q} \
             --output {output.window:q} 2>{log:q}
         """

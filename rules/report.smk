@@ -1,6 +1,15 @@
 # In: what the other rules found. Out: report.html, summary.json and the figures.
 
+import os
 import shlex
+import sys
+from pathlib import Path
+
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, files_in, repeated, timing_files
+from phasepoint.support.shipped import PACKAGE
+
+flow = Flow(config, checkpoints)
 
 TEMPLATES = files_in(PACKAGE / "support/templates", PACKAGE / "report/templates")
 MACHINE_SUMMARY = "results/machine/summary.json"
@@ -19,6 +28,10 @@ def all_regions(plan, wildcards):
     return timed or [f"results/{wildcards.workload}/regions.csv"]
 
 
+def scoring_files(plan, wildcards):
+    return timing_files(wildcards, plan.scoring_runs)
+
+
 def timing_folders(plan, wildcards):
     return timing_files(wildcards, plan.pilots + plan.scoring_runs, suffix="")
 
@@ -32,7 +45,7 @@ def command_to_repeat(wildcards):
     # `phasepoint run` passes its own settings in a hidden file, and remembers them.
     configs = [path for path in workflow.overwrite_configfiles or [] if path.name[0] != "."]
     flags = repeated("--configfile", map(os.path.relpath, configs))
-    return shlex.join(["phasepoint", "run", WORKLOADS[wildcards.workload].name, *flags])
+    return shlex.join(["phasepoint", "run", flow.workloads[wildcards.workload].name, *flags])
 
 
 rule report_workload:
@@ -46,11 +59,11 @@ rule report_workload:
         workload=rules.declare.output.workload,
         profile=rules.profile.output.traces,
         phases="results/{workload}/phases.csv",
-        regions=from_plan(all_regions),
-        scores=from_plan(for_each_metric("score.json")),
-        estimates=from_plan(for_each_metric("estimate.json")),
-        times=from_plan(scoring_files),
-        timings=from_plan(timing_folders),
+        regions=flow.from_plan(all_regions),
+        scores=flow.from_plan(for_each_metric("score.json")),
+        estimates=flow.from_plan(for_each_metric("estimate.json")),
+        times=flow.from_plan(scoring_files),
+        timings=flow.from_plan(timing_folders),
         machine=machine_summary,
         templates=TEMPLATES,
     output:
@@ -61,13 +74,13 @@ rule report_workload:
         "results/{workload}/logs/report.log",
     params:
         machine=lambda wildcards: repeated("--machine", machine_summary(wildcards)),
-        name=from_settings(lambda settings: settings.name),
-        description=from_settings(lambda settings: settings.description),
+        name=flow.from_settings(lambda settings: settings.name),
+        description=flow.from_settings(lambda settings: settings.description),
         repeat=command_to_repeat,
         code=stage_digest("report"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint report {params.machine:q} \
+        {sys.executable:q} -m phasepoint report {params.machine:q} \
             --name={params.name:q} \
             --description={params.description:q} \
             --repeat={params.repeat:q} \
@@ -85,36 +98,5 @@ rule report_workload:
             --timings {input.timings:q} \
             --summary {output.summary:q} \
             --figures {output.figures:q} \
-            --output {output.page:q} 2>{log:q}
-        """
-
-
-# Read off the figure in XPU-Point's paper.
-XPU_POINT_ERRORS = {"a": 0.5, "b": 0.3, "c": 6.0, "d": 4.0, "e": 1.7, "f": 3.7}
-
-
-rule gromacs_cases:
-    """Build all six offload cases, and compare their errors and speed-ups."""
-    input:
-        summaries=[f"results/gromacs-{case}/summary.json" for case in XPU_POINT_ERRORS],
-        templates=TEMPLATES,
-    output:
-        page="results/gromacs-cases.html",
-    log:
-        "results/_logs/gromacs-cases.log",
-    localrule: True
-    params:
-        published=[f"--published=gromacs-{case}={e}" for case, e in XPU_POINT_ERRORS.items()],
-        note=(
-            "XPU-Point's errors are read off its paper's figure, and are for 200 steps of an "
-            "82,000-atom membrane on an A100, with launches serialised."
-        ),
-        code=stage_digest("overview"),
-    shell:
-        r"""
-        {PYTHON:q} -m phasepoint overview {input.summaries:q} {params.published:q} \
-            --title "GROMACS: six ways to share the work between CPU and GPU" \
-            --published-by "XPU-Point's published error" \
-            --note {params.note:q} \
             --output {output.page:q} 2>{log:q}
         """

@@ -1,8 +1,11 @@
 # In: vectors and pilot runs. Out: regions for each metric, and other methods' for comparison.
 
+import sys
 
-def metric_of(wildcards):
-    return wildcards.fitted.rstrip("/") or "wall_ns"
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, metric_of, repeated, timing_files
+
+flow = Flow(config, checkpoints)
 
 
 def pilot_files(plan, wildcards):
@@ -20,7 +23,7 @@ rule select:
         vectors=rules.aggregate.output.vectors,
         markers=rules.aggregate.output.markers,
         window=rules.window.output.window,
-        pilots=from_plan(pilot_files),
+        pilots=flow.from_plan(pilot_files),
     output:
         regions="results/{workload}/{fitted}regions.csv",
         phases="results/{workload}/{fitted}phases.csv",
@@ -28,8 +31,8 @@ rule select:
     log:
         "results/{workload}/logs/{fitted}select.log",
     params:
-        pilots=from_plan(pilot_flags),
-        flags=from_plan(
+        pilots=flow.from_plan(pilot_flags),
+        flags=flow.from_plan(
             lambda plan, _: plan.select_flags(
                 "regions", "region_slices", "seed", "method", "target_error"
             )
@@ -37,7 +40,7 @@ rule select:
         code=stage_digest("select"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint select {params.flags:q} {params.pilots:q} \
+        {sys.executable:q} -m phasepoint select {params.flags:q} {params.pilots:q} \
             --vectors {input.vectors:q} \
             --markers {input.markers:q} \
             --window {input.window:q} \
@@ -53,18 +56,18 @@ rule compare:
         vectors=rules.aggregate.output.vectors,
         markers=rules.aggregate.output.markers,
         window=rules.window.output.window,
-        pilots=from_plan(pilot_files),
+        pilots=flow.from_plan(pilot_files),
     output:
         alternatives="results/{workload}/{fitted}alternatives.csv",
     log:
         "results/{workload}/logs/{fitted}compare.log",
     params:
-        pilots=from_plan(pilot_flags),
-        flags=from_plan(lambda plan, _: plan.select_flags("regions", "region_slices", "seed")),
+        pilots=flow.from_plan(pilot_flags),
+        flags=flow.from_plan(lambda plan, _: plan.select_flags("regions", "region_slices", "seed")),
         code=stage_digest("compare"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint compare {params.flags:q} {params.pilots:q} \
+        {sys.executable:q} -m phasepoint compare {params.flags:q} {params.pilots:q} \
             --vectors {input.vectors:q} \
             --markers {input.markers:q} \
             --window {input.window:q} \

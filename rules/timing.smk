@@ -1,17 +1,19 @@
 # In: a workload, and its profile's markers. Out: timing/RUN.csv, with a row for each slice.
 
+import sys
 
-def timers(plan, wildcards):
-    plan.require_times()
-    return built(plan.timing_backends())
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow
+
+flow = Flow(config, checkpoints)
 
 
 rule time:
     """Run natively and stamp every slice. It claims every core, so nothing runs beside it."""
     input:
         workload=rules.declare.output.workload,
-        backends=from_plan(timers),
-        steady=machine_program("steady"),
+        backends=flow.from_plan(flow.timers),
+        steady=flow.steady,
     output:
         traces=directory("results/{workload}/timing/{run}"),
     log:
@@ -19,15 +21,15 @@ rule time:
         program="results/{workload}/logs/time-{run}.output",
     threads: workflow.cores
     resources:
-        gpu=gpus_needed,
-        timeout_s=timeout_s,
+        gpu=flow.gpus_needed,
+        timeout_s=flow.timeout_s,
     params:
-        flags=from_plan(lambda plan, wildcards: plan.timing_flags(wildcards.run)),
-        tune=["--tune"] * MACHINE["tune"],
+        flags=flow.from_plan(lambda plan, wildcards: plan.timing_flags(wildcards.run)),
+        tune=flow.tune_flags,
         code=stage_digest("time"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint time {params.flags:q} {params.tune:q} \
+        {sys.executable:q} -m phasepoint time {params.flags:q} {params.tune:q} \
             --workload {input.workload:q} \
             --backends {input.backends:q} \
             --steady {input.steady:q} \
@@ -53,7 +55,7 @@ rule match:
         code=stage_digest("match"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint match \
+        {sys.executable:q} -m phasepoint match \
             --timing {input.traces:q} \
             --markers {input.markers:q} \
             --output {output.times:q} 2>{log:q}

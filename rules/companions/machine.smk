@@ -1,46 +1,21 @@
-# Out: the launcher that steadies timing jobs, and results/machine/ (docs/machine.md).
+# Out: results/machine/ (docs/machine.md).
 
+import sys
 from functools import cache
 
 from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.machine_programs import RECIPES
-from phasepoint.support.shipped import PACKAGE
+from phasepoint.pipeline.config import check_config
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, files_in, plain_errors, repeated
+from phasepoint.support.shipped import PACKAGE, ROOT
+
+flow = Flow(config, checkpoints)
 
 with plain_errors():
-    check_config(config, ROOT / "workflow/schemas/machine.schema.yaml")
+    check_config(flow.config, ROOT / "workflow/schemas/machine.schema.yaml")
 
-MACHINE = {"gpu": "auto", "tune": False, "transfer_flags": []} | config.get("machine", {})
-MACHINE["tune"] = MACHINE["tune"] in (True, "true")
-
-
-def machine_program(name):
-    return f"{TOOLS_DIR}/machine/{name}"
-
-
-def machine_program_tools(wildcards):
-    return [tool_receipt(tool) for tool in RECIPES[wildcards.program].tools()]
-
-
-rule build_machine_program:
-    """Compile the steady launcher, a topology probe or the transfer benchmarks."""
-    input:
-        sources=lambda wildcards: files_in(*RECIPES[wildcards.program].folders()),
-        tools=machine_program_tools,
-    output:
-        program=machine_program("{program}"),
-    log:
-        f"{TOOLS_DIR}/logs/build-{{program}}.log",
-    wildcard_constraints:
-        program="|".join(RECIPES),
-    params:
-        tools=lambda wildcards: repeated("--tool", machine_program_tools(wildcards)),
-        code=stage_digest("machine-build"),
-        compiled_for=lambda wildcards: visible_gpus() if RECIPES[wildcards.program].cuda else [],
-    shell:
-        r"""
-        {PYTHON:q} -m phasepoint machine-build {wildcards.program:q} {params.tools:q} \
-            --output {output.program:q} 2>{log:q}
-        """
+MACHINE = {"gpu": "auto", "transfer_flags": []} | flow.config.get("machine", {})
 
 
 @cache
@@ -71,8 +46,8 @@ def machine_report_flags(wildcards):
 rule measure_cpu_topology:
     """Chase pointers through the CPU's caches."""
     input:
-        steady=machine_program("steady"),
-        probe=machine_program("topology-cpu"),
+        steady=flow.steady,
+        probe=flow.machine_program("topology-cpu"),
     output:
         topology="results/machine/cpu-topology.json",
         sweeps="results/machine/cpu-sweeps.json",
@@ -83,13 +58,13 @@ rule measure_cpu_topology:
     resources:
         slurm_extra="--exclusive",
     params:
-        tune=["--tune"] * MACHINE["tune"],
+        tune=flow.tune_flags,
         folder=subpath(output.topology, parent=True),
         code=stage_digest("topology"),
     shell:
         r"""
         {input.steady:q} --cores=1 {params.tune:q} --record={output.host:q} -- \
-            {PYTHON:q} -m phasepoint topology --cpu \
+            {sys.executable:q} -m phasepoint topology --cpu \
             --program {input.probe:q} \
             --output {params.folder:q} 2>&1 | tee {log:q}
         """
@@ -98,7 +73,7 @@ rule measure_cpu_topology:
 rule measure_gpu_topology:
     """Chase pointers through the GPU's caches. Also writes mt4g's `<GPU name>.json`."""
     input:
-        probe=machine_program("topology-gpu"),
+        probe=flow.machine_program("topology-gpu"),
     output:
         topology="results/machine/gpu-topology.json",
         sweeps="results/machine/gpu-sweeps.json",
@@ -115,7 +90,7 @@ rule measure_gpu_topology:
         code=stage_digest("topology"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint topology --device-id {params.device:q} \
+        {sys.executable:q} -m phasepoint topology --device-id {params.device:q} \
             --program {input.probe:q} \
             --output {params.folder:q} 2>&1 | tee {log:q}
         """
@@ -124,7 +99,7 @@ rule measure_gpu_topology:
 rule measure_transfers:
     """Time copies, unified memory and launches."""
     input:
-        program=machine_program("transfers"),
+        program=flow.machine_program("transfers"),
     output:
         results="results/machine/transfers.json",
     log:
@@ -135,10 +110,10 @@ rule measure_transfers:
         slurm_extra="--exclusive",
     params:
         gpus=lambda wildcards: repeated("--cuda", measured_gpus()),
-        flags=["--tune"] * MACHINE["tune"] + MACHINE["transfer_flags"],
+        flags=flow.tune_flags + MACHINE["transfer_flags"],
     shell:
         r"""
-        {PYTHON:q} -m phasepoint transfers --program {input.program:q} \
+        {sys.executable:q} -m phasepoint transfers --program {input.program:q} \
             {params.gpus:q} {params.flags:q} \
             --benchmark_out={output.results:q} --benchmark_out_format=json >{log:q} 2>&1
         """
@@ -161,7 +136,7 @@ rule machine_report:
         code=stage_digest("machine-report"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint machine-report {params.measurements:q} \
+        {sys.executable:q} -m phasepoint machine-report {params.measurements:q} \
             --summary {output.summary:q} \
             --output {output.page:q} 2>{log:q}
         """

@@ -1,18 +1,27 @@
 # In: a CUDA file under `optimize` in the config. Out: results/optimize/NAME (docs/optimize.md).
 
+import sys
+
 from phasepoint.companions.checks.execution import split_command
 from phasepoint.host.gpus import visible_gpus
-from phasepoint.support.shipped import PACKAGE
+from phasepoint.pipeline.config import check_config
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, plain_errors, repeated
+from phasepoint.pipeline.plan import Plan
+from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import PACKAGE, ROOT
+
+flow = Flow(config, checkpoints)
 
 with plain_errors():
-    check_config(config, ROOT / "workflow/schemas/optimize.schema.yaml")
+    check_config(flow.config, ROOT / "workflow/schemas/optimize.schema.yaml")
 
 
 def optimize_settings(wildcards):
     with plain_errors():
-        if wildcards.program not in config.get("optimize", {}):
+        if wildcards.program not in flow.config.get("optimize", {}):
             raise InputError(f"config: optimize has no {wildcards.program}. Declare it there.")
-        settings = {"inputs": [], **config["optimize"][wildcards.program]}
+        settings = {"inputs": [], **flow.config["optimize"][wildcards.program]}
         options = split_command(settings["options"]) if settings.get("options") else []
         return settings | {"options": options}
 
@@ -24,20 +33,26 @@ def optimize_flags(wildcards):
 def optimize_timer(wildcards):
     """The back end that timed the workload, unless the options say how to time the kernels."""
     clocked = optimize_flags(wildcards) & {"--timer", "--report-regex"}
-    return built(["cupti"]) if optimize_settings(wildcards).get("workload") and not clocked else []
+    return (
+        flow.built(["cupti"])
+        if optimize_settings(wildcards).get("workload") and not clocked
+        else []
+    )
 
 
 def optimize_topology(wildcards):
     options = optimize_flags(wildcards)
+    gpu = flow.config.get("machine", {}).get("gpu", "auto")
+    measured = visible_gpus() if gpu == "auto" else gpu != "none"
     sized = "--topology" in options or {"--csize", "--nblks"} <= options
-    return ["results/machine/gpu-topology.json"] if measured_gpus() and not sized else []
+    return ["results/machine/gpu-topology.json"] if measured and not sized else []
 
 
 def optimize_profile(wildcards):
     if not (workload := optimize_settings(wildcards).get("workload")):
         return []
     with plain_errors():
-        runs = Plan(WORKLOADS[workload], "cuda").scoring_runs
+        runs = Plan(flow.workloads[workload], "cuda").scoring_runs
     files = ["markers.txt", "gpu_ns/regions.csv", *(f"timing/{run}.csv" for run in runs)]
     return [f"results/{workload}/{file}" for file in files]
 
@@ -74,6 +89,6 @@ rule optimize:
         code=stage_digest("optimize"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint optimize --output {output.folder:q} --jobs {threads} \
+        {sys.executable:q} -m phasepoint optimize --output {output.folder:q} --jobs {threads} \
             {params.words:q} 2>&1 | tee {log:q}
         """

@@ -1,15 +1,24 @@
 # In: the ports of the config, or benchmarks/ports/. Out: results/ports/ (docs/ports.md).
 
-from phasepoint.host.gpus import visible_gpus
-from phasepoint.support.shipped import PACKAGE
+import sys
+from pathlib import Path
+
 from phasepoint.companions.ports.port import EXAMPLES, VARIANTS, chosen_ports
 from phasepoint.companions.ports.toolchains import TOOLS as PORT_TOOLS
 from phasepoint.companions.ports.toolchains import system_compiler
+from phasepoint.host.gpus import visible_gpus
+from phasepoint.pipeline.config import check_config
+from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline.flow import Flow, files_in, plain_errors, repeated
+from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import PACKAGE, ROOT
+
+flow = Flow(config, checkpoints)
 
 with plain_errors():
-    check_config(config, ROOT / "workflow/schemas/ports.schema.yaml")
+    check_config(flow.config, ROOT / "workflow/schemas/ports.schema.yaml")
     PORT_SETTINGS = {"install": [], "sycl_device": "auto", "outputs_from": [], "runs": 20}
-    PORT_SETTINGS |= config.get("ports", {})
+    PORT_SETTINGS |= flow.config.get("ports", {})
     PORTS = chosen_ports(PORT_SETTINGS)
 
 
@@ -21,8 +30,8 @@ wildcard_constraints:
 def port_tools(wildcards):
     """Only those that the config asks for or names; the others are looked for on PATH."""
     wanted = {PORT_TOOLS[wildcards.variant], *["compiler"] * (wildcards.variant == "cuda")}
-    offered = {*PORT_SETTINGS["install"], *config["tools"]}
-    return [tool_receipt(tool) for tool in sorted(wanted & offered)]
+    offered = {*PORT_SETTINGS["install"], *flow.config["tools"]}
+    return [flow.tool_receipt(tool) for tool in sorted(wanted & offered)]
 
 
 def outputs_of_other_machines(wildcards):
@@ -44,7 +53,7 @@ rule port_example_input:
         "results/_inputs/logs/ports-{file}.log",
     localrule: True
     shell:
-        "{PYTHON:q} {input.script:q} {output:q} 2> {log:q}"
+        "{sys.executable:q} {input.script:q} {output:q} 2> {log:q}"
 
 
 rule port_build:
@@ -67,7 +76,7 @@ rule port_build:
         code=stage_digest("port-build"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint port-build {wildcards.variant:q} {params.tools:q} \
+        {sys.executable:q} -m phasepoint port-build {wildcards.variant:q} {params.tools:q} \
             --port {params.port:q} \
             --sycl-device {params.device:q} \
             --output {output.folder:q} 2>{log:q}
@@ -99,7 +108,7 @@ rule port_check:
         code=stage_digest("port-check"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint port-check {params.others:q} \
+        {sys.executable:q} -m phasepoint port-check {params.others:q} \
             --port {params.port:q} \
             --builds {params.builds:q} \
             --sycl-device {params.device:q} \
@@ -123,7 +132,7 @@ rule port_report:
         code=stage_digest("port-report"),
     shell:
         r"""
-        {PYTHON:q} -m phasepoint port-report {input.checks:q} \
+        {sys.executable:q} -m phasepoint port-report {input.checks:q} \
             --page {output.page:q} \
             --summary {output.summary:q} 2>{log:q}
         """

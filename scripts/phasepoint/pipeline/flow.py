@@ -1,0 +1,127 @@
+"""What a rule file asks of the config. Each one starts with `flow = Flow(config, checkpoints)`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from snakemake.exceptions import IncompleteCheckpointException
+
+from phasepoint.formats.survey import read_survey
+from phasepoint.host.toolchain import read_tool
+from phasepoint.pipeline.config import DEFAULTS, SCHEMA, check_config, tool_prefixes
+from phasepoint.pipeline.guards import require_encodable
+from phasepoint.pipeline.plan import Plan, declared_markers
+from phasepoint.pipeline.settings import with_defaults
+from phasepoint.pipeline.workloads import Workloads, WorkloadSettings
+from phasepoint.support.errors import InputError
+
+T = TypeVar("T")
+Wildcards = Any
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Report a user's mistake as the CLI does: one message, status 2."""
+    try:
+        yield
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        # Snakemake would catch SystemExit and print a traceback.
+        os._exit(2)
+
+
+def files_in(*folders: Path) -> list[str]:
+    return sorted(str(path) for folder in folders for path in folder.rglob("*") if path.is_file())
+
+
+def repeated(flag: str, values: Iterable[object]) -> list[str]:
+    return [f"{flag}={value}" for value in values]
+
+
+def metric_of(wildcards: Wildcards) -> str:
+    return str(wildcards.fitted).rstrip("/") or "wall_ns"
+
+
+def timing_files(wildcards: Wildcards, runs: Iterable[str], suffix: str = ".csv") -> list[str]:
+    return [f"results/{wildcards.workload}/timing/{run}{suffix}" for run in runs]
+
+
+_checked: dict[str, tuple[dict[str, Any], Workloads]] = {}
+
+
+def _check(config: dict[str, Any]) -> tuple[dict[str, Any], Workloads]:
+    if (key := repr(config)) not in _checked:
+        with plain_errors():
+            config = with_defaults(config, DEFAULTS)
+            check_config(config, SCHEMA)
+            require_encodable(config["workloads"])
+            _checked[key] = config, Workloads(config)
+    return _checked[key]
+
+
+class Flow:
+    """A method that takes `wildcards`, or returns a function of them, is for a rule's fields."""
+
+    def __init__(self, config: dict[str, Any], checkpoints: Any) -> None:
+        self.config, self.workloads = _check(config)
+        self.tools_dir: str = self.config["tools_dir"]
+        self.steady = self.machine_program("steady")
+        self.tune_flags = ["--tune"] * (
+            self.config.get("machine", {}).get("tune") in (True, "true")
+        )
+        self._checkpoints = checkpoints
+
+    def tool_receipt(self, name: str) -> str:
+        """Depend on this to have workflow/envs/NAME.yaml installed; `read_tool` reads it."""
+        return f"{self.tools_dir}/tools/{name}.json"
+
+    def tool_program(self, name: str, pattern: str) -> Callable[[Wildcards, Any], str]:
+        """The path of a tool's program. Taking `input` defers it until the tool is installed."""
+        return lambda wildcards, input: str(read_tool(Path(self.tool_receipt(name))).find(pattern))
+
+    def existing_prefixes(self, wildcards: Wildcards) -> list[str]:
+        return repeated("--existing", tool_prefixes(self.config, wildcards.tool))
+
+    def built(self, backends: Iterable[str]) -> list[str]:
+        return [f"{self.tools_dir}/native/{name}" for name in backends]
+
+    def machine_program(self, name: str) -> str:
+        return f"{self.tools_dir}/machine/{name}"
+
+    def from_settings(self, choose: Callable[[WorkloadSettings], T]) -> Callable[[Wildcards], T]:
+        def of_wildcards(wildcards: Wildcards) -> T:
+            with plain_errors():
+                return choose(self.workloads[wildcards.workload])
+
+        return of_wildcards
+
+    def from_plan(self, choose: Callable[[Plan, Wildcards], T]) -> Callable[[Wildcards], T]:
+        """The plan may have to await the survey."""
+
+        def of_wildcards(wildcards: Wildcards) -> T:
+            with plain_errors():
+                settings = self.workloads[wildcards.workload]
+                markers = declared_markers(settings) or read_survey(
+                    Path(self._checkpoints.survey.get(workload=wildcards.workload).output.survey)
+                )
+                return choose(Plan(settings, markers), wildcards)
+
+        return of_wildcards
+
+    def gpus_needed(self, wildcards: Wildcards) -> int:
+        # Snakemake cannot list a job whose resource awaits a checkpoint. It asks again afterwards.
+        try:
+            return self.from_plan(lambda plan, _: plan.gpus)(wildcards)
+        except IncompleteCheckpointException:
+            return 0
+
+    def timeout_s(self, wildcards: Wildcards) -> int:
+        """Rules take it as a resource, because a change to a param would repeat the run."""
+        return self.from_settings(lambda settings: max(1, round(settings.timeout)))(wildcards)
+
+    def timers(self, plan: Plan, wildcards: Wildcards) -> list[str]:
+        plan.require_times()
+        return self.built(plan.timing_backends())
