@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
-from phasepoint.formats.estimates import FORMAT_VERSION, read_estimate
+from phasepoint.formats.estimates import read_estimate
 from phasepoint.formats.machine_summary import read_machine_summary
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.regions import Region, read_regions
@@ -22,8 +22,6 @@ from phasepoint.formats.window import Window, read_window
 from phasepoint.formats.workload import Workload, read_workload
 from phasepoint.simulators.measurements import read_measurements
 from phasepoint.support.errors import InputError
-
-ESTIMATE_VERSION = FORMAT_VERSION
 
 
 def add_result_arguments(parser: argparse.ArgumentParser) -> None:
