@@ -110,9 +110,11 @@ rule aggregate:
 
 
 rule window:
-    """Find the main loop, or the user's region of interest."""
+    """Leave out start-up and shut-down, or find the user's region of interest."""
     input:
         markers=rules.aggregate.output.markers,
+        vectors=rules.aggregate.output.vectors,
+        blocks=rules.aggregate.output.blocks,
     output:
         window="results/{workload}/window.json",
     log:
@@ -125,5 +127,7 @@ rule window:
         r"""
         {sys.executable:q} -m phasepoint window {params.flags:q} \
             --markers {input.markers:q} \
+            --vectors {input.vectors:q} \
+            --blocks {input.blocks:q} \
             --output {output.window:q} 2>{log:q}
         """

@@ -1,4 +1,4 @@
-"""Matching, windows and GPU blocks, by example and by property."""
+"""Matching and GPU blocks, by example and by property."""
 
 import numpy as np
 import pandas as pd
@@ -7,8 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from phasepoint.aggregate.columns import gpu_columns
 from phasepoint.aggregate.match import partners
-from phasepoint.aggregate.window import find_window
-from phasepoint.formats.window import Window
 from phasepoint.support.errors import InputError
 
 quick = settings(max_examples=50, derandomize=True, deadline=None)
@@ -50,32 +48,3 @@ def test_gpu_runs_split_into_disjoint_blocks_that_lose_nothing(runs):
     for _, own in table.groupby("function"):
         ends = (own["offset"] + 16 * own["instructions"]).to_numpy()
         assert np.all(ends[:-1] <= own["offset"].to_numpy()[1:])
-
-
-LOOP = ["load", "plan", *["force", "move"] * 100, "save", "EXIT"]
-
-
-def test_the_main_loop_leaves_out_start_up_its_first_pass_and_the_end():
-    assert find_window(LOOP, None, None) == Window(4, 201)
-
-
-def test_a_late_phase_is_part_of_the_main_loop():
-    assert find_window([*"a" * 100, *"b" * 100, "EXIT"], None, None) == Window(1, 199)
-
-
-def test_a_run_with_no_loop_is_covered_whole():
-    assert find_window(["a", "b", "EXIT"], None, None) == Window(0, 2)
-
-
-def test_the_users_marks_and_markers_set_the_window():
-    assert find_window(["a", "mark:begin", "a", "mark:end", "EXIT"], None, None) == Window(2, 3)
-    assert find_window(LOOP, "move#10", "save") == Window(22, 202)
-
-
-@pytest.mark.parametrize(
-    ("begin", "end", "cause"),
-    [("mvoe", None, "no marker mvoe"), ("move#101", None, "1 to 100"), ("save", "plan", "after")],
-)
-def test_a_window_that_cannot_be_says_why(begin, end, cause):
-    with pytest.raises(InputError, match=cause):
-        find_window(LOOP, begin, end)

@@ -1,19 +1,48 @@
-"""`phasepoint window`: the slices that selection and scoring cover, found from markers alone."""
+"""`phasepoint window`: the slices that selection and scoring cover.
+
+The markers suggest where start-up ends and shut-down begins. The profile's instructions then say
+whether what lies beyond is small enough to be that, and not part of the work.
+"""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from phasepoint.formats.markers import BEGIN, END, INTERVAL, read_markers, slices_by_marker
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from phasepoint.formats.blocks import read_blocks
+from phasepoint.formats.markers import BEGIN, END, EXIT, INTERVAL, read_markers, slices_by_marker
+from phasepoint.formats.streams import Stream
+from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, write_window
 from phasepoint.support.errors import InputError
 
+Work = Mapping[str, NDArray[np.float64]]
+"""By stream: each slice's instructions."""
+
 RECURRING_CALLS = 10
-WARM_UP_SHARE = 0.05
+FIRST_PASS_SHARE = 0.05
+# The most of any stream's instructions that may be left out at each end.
+START_UP_SHARE, SHUT_DOWN_SHARE = 0.03, 0.01
+# Imports and reading the input take a GPU program's host a few seconds before the first launch.
+HOST_START_UP_INSTRUCTIONS, HOST_START_UP_SHARE_OF_GPU = 1e10, 0.1
+_DYNAMIC_LOADER = r"(?:^|/)ld(?:-[^/]*|64)\.so[.\d]*$"
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--markers", type=Path, required=True, metavar="markers.txt")
+    parser.add_argument(
+        "--vectors",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="tell start-up and shut-down from the work; without them, both are covered",
+    )
+    parser.add_argument("--blocks", type=Path, metavar="FILE", help="names the loader's code")
     parser.add_argument("--all", action="store_true", help="cover start-up and exit too")
     parser.add_argument("--begin", metavar="MARKER[#CALL]", help="start after this (first) call")
     parser.add_argument("--end", metavar="MARKER[#CALL]", help="stop at this (last) call")
@@ -21,18 +50,47 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="window.json")
 
 
-def main_loop(markers: Sequence[str]) -> Window:
-    """From after the first, cold pass over the recurring markers to the last of their calls."""
+def program_work(streams: Sequence[Stream], blocks: pd.DataFrame | None) -> Work:
+    """Each stream's instructions, less those that are known to be start-up."""
+    work = {stream.name: stream.instructions() for stream in streams}
+    if blocks is not None:
+        loader = blocks[blocks["module"].str.contains(_DYNAMIC_LOADER)]
+        for stream in streams:
+            columns = loader["column"][loader["stream"] == stream.name].to_numpy()
+            work[stream.name] -= stream.counts[:, columns].sum(axis=1)
+    if "cpu" in work and "gpu" in work:
+        start_up = min(HOST_START_UP_INSTRUCTIONS, HOST_START_UP_SHARE_OF_GPU * work["gpu"].sum())
+        if work["cpu"][0] <= start_up:
+            work["cpu"][0] = 0
+    return work
+
+
+def _is_slight(work: Work, rows: slice, share: float) -> bool:
+    return all(counts[rows].sum() <= share * counts.sum() for counts in work.values())
+
+
+def default_window(markers: Sequence[str], work: Work) -> Window:
+    """The run without its start-up and shut-down, at each end where they can be told."""
+    last = len(markers) - 1
     recurring = [
         calls for calls in slices_by_marker(markers).values() if len(calls) >= RECURRING_CALLS
     ]
     # A simulator's intervals have no cold launches to skip.
-    if not recurring or markers[0] == INTERVAL:
-        return Window(0, len(markers) - 1)
+    if not work or not recurring or markers[0] == INTERVAL:
+        return Window(0, last)
     firsts = [calls[0] for calls in recurring]
-    horizon = min(firsts) + WARM_UP_SHARE * len(markers)
-    warm = max(first for first in firsts if first <= horizon) + 1
-    return Window(warm, max(calls[-1] for calls in recurring))
+    horizon = min(firsts) + FIRST_PASS_SHARE * len(markers)
+    # After the loop's first, cold pass; or at the loop; or after the first marker.
+    starts = (max(first for first in firsts if first <= horizon) + 1, min(firsts), 1)
+    # At the last marker that recurs, or before the slice that the program's exit ends.
+    ends = (max(calls[-1] for calls in recurring), last - (markers[last] == EXIT))
+    return Window(
+        max((at for at in starts if _is_slight(work, slice(at), START_UP_SHARE)), default=0),
+        min(
+            (at for at in ends if _is_slight(work, slice(at + 1, None), SHUT_DOWN_SHARE)),
+            default=last,
+        ),
+    )
 
 
 def _find(calls: dict[str, list[int]], wanted: str, default_index: int) -> int:
@@ -44,21 +102,23 @@ def _find(calls: dict[str, list[int]], wanted: str, default_index: int) -> int:
     return calls[name][int(count) - 1 if count else default_index]
 
 
-def find_window(markers: Sequence[str], begin: str | None, end: str | None) -> Window:
+def find_window(markers: Sequence[str], work: Work, begin: str | None, end: str | None) -> Window:
     calls = slices_by_marker(markers)
     begin = begin or (BEGIN if BEGIN in calls else None)
     end = end or (END if END in calls else None)
-    loop = main_loop(markers)
-    window = Window(
-        _find(calls, begin, 0) + 1 if begin else loop.first_slice,
-        _find(calls, end, -1) if end else loop.last_slice,
-    )
-    if window.last_slice < window.first_slice:
+    first = _find(calls, begin, 0) + 1 if begin else 0
+    last = _find(calls, end, -1) if end else len(markers) - 1
+    if last < first:
         raise InputError(
-            f"window: it would begin at slice {window.first_slice} and end at slice "
-            f"{window.last_slice}. Its end must come after its beginning."
+            f"window: it would begin at slice {first} and end at slice {last}. "
+            "Its end must come after its beginning."
         )
-    return window
+    # An edge that the user left open is judged by the work on the user's side of the other edge.
+    rows = slice(first, last + 1)
+    inner = default_window(markers[rows], {name: counts[rows] for name, counts in work.items()})
+    return Window(
+        first if begin else first + inner.first_slice, last if end else first + inner.last_slice
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -68,5 +128,13 @@ def run(args: argparse.Namespace) -> None:
             f"window: the program opened no NVTX range named {args.nvtx!r}. The name must be the "
             "range's whole text, in the same letter case and without its domain."
         )
-    window = Window(0, len(markers) - 1) if args.all else find_window(markers, args.begin, args.end)
-    write_window(args.output, window)
+    if args.all:
+        write_window(args.output, Window(0, len(markers) - 1))
+        return
+    streams = [stream for path in args.vectors for stream in read_streams(path)]
+    if any(stream.slices != len(markers) for stream in streams):
+        raise InputError(
+            f"{args.markers}: is of another run than the vectors; their slices differ."
+        )
+    work = program_work(streams, read_blocks(args.blocks) if args.blocks else None)
+    write_window(args.output, find_window(markers, work, args.begin, args.end))
