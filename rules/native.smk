@@ -5,9 +5,8 @@ import sys
 from phasepoint.backends import BACKENDS
 from phasepoint.backends.kits import KITS, kit_advice
 from phasepoint.pipeline.digest import stage_digest
-from phasepoint.pipeline.flow import Flow, files_in, plain_errors
+from phasepoint.pipeline.flow import Flow, plain_errors
 from phasepoint.support.errors import InputError
-from phasepoint.support.shipped import NATIVE
 
 flow = Flow(config, checkpoints)
 
@@ -41,7 +40,7 @@ rule adopt_kit:
 rule build_backend:
     """Compile a profiler, a timer or a source of markers."""
     input:
-        sources=lambda wildcards: files_in(NATIVE / wildcards.backend, NATIVE / "common"),
+        sources=lambda wildcards: BACKENDS[wildcards.backend].source_files(),
         tools=lambda wildcards: [
             flow.tool_receipt(tool) for tool in BACKENDS[wildcards.backend].tools
         ],

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from phasepoint.backends import BACKENDS
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow
 from phasepoint.pipeline.plan import survey_backends, window_flags
@@ -46,7 +47,7 @@ checkpoint survey:
         program="results/{workload}/logs/survey.output",
     threads: workflow.cores
     resources:
-        gpu=lambda wildcards: int("cupti" in survey_backends()),
+        gpu=lambda wildcards: int(any(BACKENDS[name].needs_gpu for name in survey_backends())),
         timeout_s=flow.timeout_s,
     shell:
         r"""

@@ -49,7 +49,7 @@ private:
     void after_launch(const Launch &launch, bool succeeded) override {
         if (succeeded) {
             bool alone = must_be_alone(launch);
-            uint64_t slice = phasepoint_marker(SOURCE_CUDA, launch.name, launch.correlation);
+            uint64_t slice = phasepoint_marker(PHASEPOINT_SOURCE, launch.name, launch.correlation);
             Footprint &footprint = footprints_[key_of(launch)];
             for (auto &function : footprint) owners_[function] = unread_.size();
             unread_.push_back({launch.name, slice, launch.warps, &footprint, {}});

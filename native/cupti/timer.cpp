@@ -40,7 +40,7 @@ class Timer : public LaunchListener {
             std::lock_guard lock(mutex_);
             contexts_.insert(launch.context);
         }
-        phasepoint_marker(SOURCE_CUDA, launch.name, launch.correlation);
+        phasepoint_marker(PHASEPOINT_SOURCE, launch.name, launch.correlation);
     }
 
     void before_context_ends(CUcontext context) override {

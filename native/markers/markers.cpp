@@ -46,6 +46,7 @@ struct __attribute__((packed)) KernelTime {
 };
 
 static_assert(sizeof(Header) == 32 && sizeof(Stamp) == 32);
+constexpr PhasepointSource SOURCE_PROCESS = 0;  // its start and exit
 constexpr size_t PAGE = 4096, LARGEST_CHUNK = 1 << 20;
 
 long number_from(std::initializer_list<const char *> variables) {
@@ -215,9 +216,9 @@ void phasepoint_fail(const char *format, ...) {
     leave(125);
 }
 
-// What phasepoint.h and phasepoint.marks call.
+// What phasepoint.h and phasepoint.annotate call.
 PHASEPOINT_EXPORT void phasepoint_user_mark(const char *name) {
-    phasepoint_marker(SOURCE_USER, (std::string("mark:") + name).c_str(), 0);
+    phasepoint_marker(PHASEPOINT_SOURCE, (std::string("mark:") + name).c_str(), 0);
 }
 
 // Shells and Python's multiprocessing leave this way, which skips destructors.

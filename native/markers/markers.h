@@ -5,15 +5,8 @@
 
 #define PHASEPOINT_EXPORT extern "C" __attribute__((visibility("default")))
 
-enum PhasepointSource : uint16_t {
-    SOURCE_PROCESS,  // its start and exit
-    SOURCE_USER,
-    SOURCE_OPENMP,
-    SOURCE_CUDA,
-    SOURCE_OPENCL,
-    SOURCE_MPI,
-    SOURCE_SYCL,
-};
+// A MarkerSource's number. Its build defines PHASEPOINT_SOURCE as that.
+using PhasepointSource = uint8_t;
 
 // Ends the current slice and returns its number. `launch` is what phasepoint_kernel_time refers to.
 PHASEPOINT_EXPORT uint64_t phasepoint_marker(PhasepointSource source, const char *name,

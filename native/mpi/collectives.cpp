@@ -58,7 +58,7 @@ int collective(const Site &site, bool fortran, size_t communicator_index, const 
     if (--depth || !site.world || (fortran ? 0 : status)) return status;
     Word communicator = a[communicator_index];
     if (fortran) communicator = site.from_fortran(*reinterpret_cast<int *>(communicator));
-    if (site.is_world_wide(communicator)) phasepoint_marker(SOURCE_MPI, site.name.c_str(), 0);
+    if (site.is_world_wide(communicator)) phasepoint_marker(PHASEPOINT_SOURCE, site.name.c_str(), 0);
     return status;
 }
 

@@ -31,7 +31,7 @@ public:
 
     void after_launch(CUcontext context, const Launch &launch, bool succeeded) {
         if (runs_ && succeeded) {
-            uint64_t slice = phasepoint_marker(SOURCE_CUDA, name_.c_str(), 0);
+            uint64_t slice = phasepoint_marker(PHASEPOINT_SOURCE, name_.c_str(), 0);
             auto instructions = counters_of(context).take(range_, launch.stream, name_.c_str());
             if (instructions.empty())
                 phasepoint_fail("NVBit %s counted no instructions for %s in slice %lu. Check that "

@@ -39,7 +39,7 @@ bool is_wanted(const nvtxEventAttributes_t *range) {
 }
 
 bool pass(const char *mark, bool wanted) {
-    if (wanted) phasepoint_marker(SOURCE_USER, mark, 0);
+    if (wanted) phasepoint_marker(PHASEPOINT_SOURCE, mark, 0);
     return wanted;
 }
 

@@ -60,7 +60,7 @@ Status launch(Handle queue, Handle kernel, LaunchShape shape, Handle *wanted, En
     Handle event = nullptr;
     if (Status status = enqueue(&event)) return status;
     if (wanted) call<RetainEvent>(*wanted = event);
-    Launches::get().add(SOURCE_OPENCL, name_of(kernel), shape, event, can_wait_on_host(queue));
+    Launches::get().add(PHASEPOINT_SOURCE, name_of(kernel), shape, event, can_wait_on_host(queue));
     has_launched = true;
     return SUCCESS;
 }

@@ -38,7 +38,7 @@ const Region &region_of(void *body, void *return_address, const char *entry_poin
 }
 
 void end_region(const Region &region) {
-    if (region.nesting_level() == 0) phasepoint_marker(SOURCE_OPENMP, region.name.c_str(), 0);
+    if (region.nesting_level() == 0) phasepoint_marker(PHASEPOINT_SOURCE, region.name.c_str(), 0);
 }
 
 constexpr size_t MOST_SHARED_VARIABLES = 256;

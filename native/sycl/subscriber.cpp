@@ -81,7 +81,7 @@ void after_call(uint16_t, xpti::trace_event_data_t *, xpti::trace_event_data_t *
     auto &launch = *static_cast<ur_enqueue_kernel_launch_params_t *>(call.args_data);
     ur_event_handle_t event = **launch.pphEvent;
     if (*launch.pphEvent != &own_event) urEventRetain(event);
-    Launches::get().add(SOURCE_SYCL, name_of(*launch.phKernel),
+    Launches::get().add(PHASEPOINT_SOURCE, name_of(*launch.phKernel),
                         {*launch.pworkDim, *launch.ppGlobalWorkSize, *launch.ppLocalWorkSize}, event,
                         runs_on_host(*launch.phQueue));
     has_launched = true;

@@ -41,7 +41,7 @@ def place_at_markers(
             )
         if trace.slices > len(slices) or (stream == "cpu" and trace.slices != len(slices)):
             raise InputError(
-                f"{trace.path}: has {trace.slices} slices, but its process's marks give "
+                f"{trace.path}: has {trace.slices} slices, but its process's stamps give "
                 f"{len(slices)}. One of them is cut short; profile again."
             )
         if stream == "gpu" and len(empty := np.setdiff1d(launches, trace.slice)):
@@ -52,7 +52,7 @@ def place_at_markers(
         placed.append(Placed(trace, max(process.rank, 0), slices))
     lost = [trace for trace in traces if trace.token and trace.token not in timeline.slices_of]
     if lost and (stream == "cpu" or any(trace.slices for trace in lost)):
-        raise InputError(f"{lost[0].path}: its process's marks are missing; profile again.")
+        raise InputError(f"{lost[0].path}: its process's stamps are missing; profile again.")
     return placed
 
 

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phasepoint.formats.markers import slices_by_marker
-from phasepoint.formats.stamps import SOURCES
+from phasepoint.formats.stamps import COLLECTIVE_SOURCES
 
 Times = NDArray[np.int64]
 
 
 def pairing_keys(markers: Sequence[str], sources: NDArray[np.uint32]) -> list[str]:
     """Ranks can reach one collective from different code, but they reach them all in order."""
-    collective = (sources == SOURCES.index("mpi")).tolist()
+    collective = np.isin(sources, COLLECTIVE_SOURCES).tolist()
     return ["" if shared else name for name, shared in zip(markers, collective, strict=True)]
 
 

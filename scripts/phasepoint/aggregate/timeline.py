@@ -67,6 +67,6 @@ def _exit_of(process: Process, processes: Sequence[Process], place: str) -> Reco
         if same and len(later.exit) and later.exit["wall_ns"][0] >= process.stamps["wall_ns"][-1]:
             return later.exit
     raise InputError(
-        f"{place}: the marks of process {process.pid} stop before its exit, so it was killed or "
+        f"{place}: the stamps of process {process.pid} stop before its exit, so it was killed or "
         "the trace is cut short. Run it again."
     )

@@ -1,33 +1,21 @@
-"""Every back end, by name. docs/architecture.md says how to add one."""
+"""Every back end, by name: a folder here, or another package's entry point."""
 
-from phasepoint.backends.base import Backend
-from phasepoint.backends.command import Command
-from phasepoint.backends.cupti import Cupti
-from phasepoint.backends.markers import Markers
-from phasepoint.backends.mpi import MPI
-from phasepoint.backends.ncu import NsightCompute
-from phasepoint.backends.nvbit import NVBit
-from phasepoint.backends.nvtx import NVTX
-from phasepoint.backends.opencl import OpenCL
-from phasepoint.backends.openmp import OpenMP
-from phasepoint.backends.pin import Pin
-from phasepoint.backends.sycl import SYCL
-from phasepoint.backends.valgrind import Valgrind
+from phasepoint.backends.base import Backend, MarkerSource, Profiler
+from phasepoint.support.registry import Registry
 
-BACKENDS: dict[str, type[Backend]] = {
-    backend.name: backend
-    for backend in (
-        Command,
-        Cupti,
-        Markers,
-        MPI,
-        NsightCompute,
-        NVBit,
-        NVTX,
-        OpenCL,
-        OpenMP,
-        Pin,
-        SYCL,
-        Valgrind,
-    )
-}
+_SOURCES, _PROFILERS = "phasepoint.marker_sources", "phasepoint.profilers"
+
+BACKENDS = Registry[Backend](Backend, __name__, _SOURCES, _PROFILERS)
+MARKER_SOURCES = Registry[MarkerSource](MarkerSource, __name__, _SOURCES, key="markers")
+PROFILERS = Registry[Profiler](Profiler, __name__, _PROFILERS)
+
+
+def choices() -> dict[str, list[str]]:
+    """The values that a workload's settings can take."""
+    cpu, gpu = ([p for p in PROFILERS.values() if p.stream == stream] for stream in ("cpu", "gpu"))
+    return {
+        "markers": ["auto", *MARKER_SOURCES, "none"],
+        "cpu_profiler": [*(profiler.name for profiler in cpu), "none"],
+        "gpu_profiler": [profiler.name for profiler in gpu],
+        "gpu_counts": list(dict.fromkeys(unit for profiler in gpu for unit in profiler.counts)),
+    }

@@ -1,12 +1,14 @@
-"""What a back end is: a folder of native/, a way to build it and a way to wrap a command."""
+"""What a back end is, and its two main kinds: sources of markers, and profilers."""
 
+import inspect
 import platform
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
+from phasepoint.formats.stamps import LAUNCH_SOURCES
 from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.toolchain import Tool, Word, run_tool
 from phasepoint.support.shipped import NATIVE
@@ -39,6 +41,10 @@ class Backend(ABC):
     name: ClassVar[str]
     purpose: ClassVar[str]
     """A few words for `phasepoint doctor`."""
+    revision: ClassVar[int] = 1
+    """Raise it only when what is recorded changes so that earlier measurements are wrong."""
+    native: ClassVar[Path] = NATIVE
+    """Holds its C or C++, in a folder of its name."""
     tools: ClassVar[tuple[str, ...]] = ("compiler",)
     """Names in workflow/envs/, or kits that only the user's config can supply."""
     uses_markers: ClassVar[bool] = True
@@ -61,8 +67,14 @@ class Backend(ABC):
         """Of what it is built with, for reports and messages."""
         return {name: v for tool in tools.values() for name, v in tool.describe().items()}
 
-    @abstractmethod
-    def build(self, tools: Mapping[str, Tool]) -> None:
+    @classmethod
+    def source_files(cls) -> list[Path]:
+        """What it must be built again after."""
+        folders = (cls.native / cls.name, NATIVE / "common")
+        files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+        return [Path(inspect.getfile(cls)), *sorted(files)]
+
+    def build(self, tools: Mapping[str, Tool]) -> None:  # noqa: B027 (some have nothing to build)
         """Fill `folder`, which lies beside the other back ends' folders."""
 
     @abstractmethod
@@ -83,10 +95,55 @@ class Backend(ABC):
                 *("-std=c++17", "-O2", "-Wall", "-shared", "-fPIC", "-pthread"),
                 *("-fvisibility=hidden", "-static-libstdc++", "-static-libgcc"),
                 *("-Wl,--gc-sections", "-Wl,--strip-debug"),
-                *(NATIVE / self.name / source for source in sources),
+                *(f"-I{NATIVE}", *(self.native / self.name / source for source in sources)),
                 *("-o", self.folder / output, f"-Wl,-soname,{output}"),
                 f"-Wl,--version-script={NATIVE / 'common/exports.map'}",
                 *(markers if self.uses_markers else []),
                 *("-Wl,-rpath,$ORIGIN/../markers", *flags, "-ldl"),
             ]
         )
+
+
+class MarkerSource(Backend):
+    """Ends slices. It is attached to the survey, to the timing runs and to the profile."""
+
+    markers: ClassVar[str]
+    """Its value of the setting `markers`."""
+    events: ClassVar[str]
+    """What it cuts at, in the plural."""
+    number: ClassVar[int]
+    """Stands for it in stamps, so it never changes. formats/stamps.py gives the ranges."""
+    priority: ClassVar[int]
+    """The survey chooses the highest that it sees, and among equals the one seen most often."""
+
+    @classmethod
+    def surveyors(cls) -> list[str]:
+        """The back ends that tell whether a program has these markers."""
+        return [cls.name]
+
+    @classmethod
+    def launches_kernels(cls) -> bool:
+        return cls.number in LAUNCH_SOURCES
+
+    @classmethod
+    def definition(cls) -> str:
+        """The compiler's flag that gives native code this source's number."""
+        return f"-DPHASEPOINT_SOURCE={cls.number}"
+
+    def compile_library(
+        self, tools: Mapping[str, Tool], output: str, sources: Sequence[str], *flags: Word
+    ) -> None:
+        super().compile_library(tools, output, sources, self.definition(), *flags)
+
+
+class Profiler(Backend):
+    """Writes vectors. It is attached to the profile alone."""
+
+    stream: ClassVar[Literal["cpu", "gpu"]]
+    """It is then a value of the setting `cpu_profiler` or `gpu_profiler`."""
+    counts: ClassVar[tuple[str, ...]] = ("instructions",)
+    """Its values of the setting `gpu_counts`."""
+    replaces: ClassVar[type[MarkerSource] | None] = None
+    """The source whose markers it passes itself, as a GPU profiler does."""
+    follows_markers: ClassVar[bool] = True
+    """False if it cuts slices of its own, which no timing run can find."""

@@ -1,4 +1,4 @@
-"""The marks that each process of a run leaves: which markers it passed, and when."""
+"""The stamps that each process of a run leaves: which markers it passed, and when."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -11,9 +11,10 @@ from phasepoint.support.errors import InputError
 from phasepoint.support.files import check_version
 
 FORMAT_VERSION = 1
-SOURCES = ("process", "user", "openmp", "cuda", "opencl", "mpi", "sycl")
-"""In the order of PhasepointSource in native/markers/markers.h."""
-LAUNCH_SOURCES = [SOURCES.index(source) for source in ("cuda", "opencl", "sycl")]
+# A stamp holds its source's number. Those below 7 are taken, and the range of any other says how
+# to treat it: from 64, all ranks pass its markers together; from 128, each one launches a kernel.
+COLLECTIVE_SOURCES = [5, *range(64, 128)]
+LAUNCH_SOURCES = [3, 4, 6, *range(128, 256)]
 
 HEADER = np.dtype(
     [
@@ -61,7 +62,7 @@ class Process:
 
     @property
     def sources(self) -> NDArray[np.uint32]:
-        """Indexes of SOURCES."""
+        """The number of each stamp's source."""
         return np.asarray(self.stamps["tag"] >> 24)
 
 
@@ -77,7 +78,7 @@ def read_process(path: Path) -> Process | None:
         return None
     header = records[:1].view(HEADER)[0]
     if header["magic"] != b"PPMARKS":
-        raise InputError(f"{path}: is not a phasepoint marks file. Run the program again.")
+        raise InputError(f"{path}: is not a file of phasepoint's stamps. Run the program again.")
     check_version(path, int(header["version"]), FORMAT_VERSION)
     # Read after the stamps: a running process writes each name before its first stamp.
     text = path.with_suffix(".names").read_text(encoding="utf-8", errors="replace")

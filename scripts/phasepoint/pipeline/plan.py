@@ -5,21 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from phasepoint.backends import MARKER_SOURCES, PROFILERS
+from phasepoint.backends.base import MarkerSource, Profiler
 from phasepoint.formats.workload import MPI_LAUNCHERS
-from phasepoint.host.gpus import visible_gpus
 from phasepoint.pipeline.workloads import WorkloadSettings
 from phasepoint.support.errors import InputError
 
 DEFAULT_INTERVAL = 10_000_000
-_TIMERS = {
-    "cuda": ["cupti"],
-    "opencl": ["opencl"],
-    "sycl": ["sycl"],
-    "openmp": ["openmp"],
-    "mpi": ["mpi"],
-    "user": [],
-    "none": [],
-}
 
 
 def declared_markers(settings: WorkloadSettings) -> str | None:
@@ -29,13 +21,15 @@ def declared_markers(settings: WorkloadSettings) -> str | None:
             f"config: workloads.{settings.name}: `cpu_profiler: command` and a `profiler` mapping "
             "go together. Give both or neither."
         )
-    if settings.interval or settings.cpu_profiler == "command":
+    profiler = PROFILERS.get(settings.cpu_profiler)
+    if settings.interval or (profiler and not profiler.follows_markers):
         return "none"
     return None if settings.markers == "auto" else settings.markers
 
 
 def survey_backends() -> list[str]:
-    return ["markers", "openmp", "mpi", "opencl", *(["cupti"] if visible_gpus() else [])]
+    surveyors = (name for source in MARKER_SOURCES.values() for name in source.surveyors())
+    return list(dict.fromkeys(["markers", *surveyors]))
 
 
 def possible_backends(settings: WorkloadSettings) -> list[str]:
@@ -43,7 +37,8 @@ def possible_backends(settings: WorkloadSettings) -> list[str]:
     if markers := declared_markers(settings):
         plan = Plan(settings, markers)
         return sorted({*plan.profile_backends(), *plan.timing_backends()})
-    return sorted({*survey_backends(), *possible_backends(replace(settings, markers="cuda"))})
+    on_gpus = (replace(settings, markers=m) for m, s in MARKER_SOURCES.items() if s.needs_gpu)
+    return sorted(set(survey_backends()).union(*map(possible_backends, on_gpus)))
 
 
 def shared_flags(settings: WorkloadSettings) -> list[str]:
@@ -68,14 +63,18 @@ class Plan:
     markers: str
 
     @property
+    def source(self) -> type[MarkerSource] | None:
+        return None if self.markers == "none" else MARKER_SOURCES[self.markers]
+
+    @property
     def gpus(self) -> int:
-        return int(self.markers == "cuda")
+        return int(bool(self.source and self.source.needs_gpu))
 
     @property
     def metrics(self) -> list[str]:
-        if self.markers == "none":
+        if not self.source:
             return []
-        return ["wall_ns", "gpu_ns"] if self.markers in ("cuda", "opencl", "sycl") else ["wall_ns"]
+        return ["wall_ns", "gpu_ns"] if self.source.launches_kernels() else ["wall_ns"]
 
     @property
     def pilots(self) -> list[str]:
@@ -98,7 +97,7 @@ class Plan:
 
     def timing_backends(self) -> list[str]:
         nvtx = ["nvtx"] if "nvtx" in _window(self.settings) else []
-        return ["markers", *_TIMERS[self.markers], *nvtx]
+        return list(dict.fromkeys(["markers", *([self.source.name] if self.source else []), *nvtx]))
 
     def profile_backends(self) -> list[str]:
         cpu = [self.settings.cpu_profiler] if self.settings.cpu_profiler != "none" else []
@@ -107,23 +106,32 @@ class Plan:
                 f"{self.settings.name} launches no kernels, so with cpu_profiler: none there is "
                 "nothing to profile."
             )
-        if self.markers == "none":
+        if not self.source:
             if "nvtx" in _window(self.settings):
                 raise InputError(
                     f"{self.settings.name} is cut at instruction counts, where window.nvtx has no "
                     "meaning. Remove it, or set `markers: user` to cut at the range's edges."
                 )
             return cpu
-        sources = self.timing_backends()
-        return [self.settings.gpu_profiler if b == "cupti" else b for b in sources] + cpu
+        gpu = self._gpu_profiler()
+        return [
+            gpu.name if gpu and b == self.source.name else b for b in self.timing_backends()
+        ] + cpu
+
+    def _gpu_profiler(self) -> type[Profiler] | None:
+        """The chosen one, if it can follow these markers."""
+        profiler = PROFILERS[self.settings.gpu_profiler]
+        return profiler if self.source is (profiler.replaces or profiler) else None
 
     def _gpu_flags(self) -> list[str]:
-        if self.markers != "cuda" or self.settings.gpu_counts == "instructions":
+        profiler, counts = self._gpu_profiler(), self.settings.gpu_counts
+        if not profiler or counts == "instructions":
             return []
-        if self.settings.gpu_profiler != "cupti":
+        if counts not in profiler.counts:
+            able = " or ".join(name for name, other in PROFILERS.items() if counts in other.counts)
             raise InputError(
-                f"config: workloads.{self.settings.name}: `gpu_counts: branches` needs "
-                "`gpu_profiler: cupti`. Remove one of the two settings."
+                f"config: workloads.{self.settings.name}: `gpu_counts: {counts}` needs "
+                f"`gpu_profiler: {able}`. Remove one of the two settings."
             )
         return [f"--option=gpu_counts={self.settings.gpu_counts}"]
 

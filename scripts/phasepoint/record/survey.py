@@ -7,19 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from phasepoint.backends import MARKER_SOURCES
 from phasepoint.formats.markers import BEGIN, END
-from phasepoint.formats.stamps import SOURCES, read_processes
+from phasepoint.formats.stamps import read_processes
 from phasepoint.formats.survey import write_survey
 from phasepoint.record.recorder import Recorder, add_recording_arguments
-
-PREFERRED = {
-    "cuda": "CUDA launches",
-    "opencl": "OpenCL launches",
-    "sycl": "SYCL launches",
-    "openmp": "OpenMP regions",
-    "mpi": "MPI collectives",
-    "user": "marks",
-}
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -28,20 +20,20 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def choose(seen: Mapping[str, int]) -> str:
-    chosen = next((source for source in PREFERRED if seen.get(source)), "none")
-    # A pure MPI run may still open a few parallel regions as it starts.
-    return "mpi" if chosen == "openmp" and seen.get("mpi", 0) > seen["openmp"] else chosen
+    found = [(MARKER_SOURCES[name].priority, count, name) for name, count in seen.items() if count]
+    return max(found)[-1] if found else "none"
 
 
 def run(args: argparse.Namespace) -> None:
     name = args.output.absolute().parent.name
+    by_number = {source.number: markers for markers, source in MARKER_SOURCES.items()}
     with TemporaryDirectory(prefix=".partial-", dir=args.output.parent) as traces:
         Recorder(args, f"the first run of {name}").record(Path(traces), profiling=False)
         marked = [process for process in read_processes(Path(traces)) if len(process.stamps)]
         # Only the first rank's markers cut slices.
         first_rank = min((max(process.rank, 0) for process in marked), default=0)
         seen = Counter(
-            SOURCES[source]
+            by_number[source]
             for process in marked
             if process.rank <= first_rank
             for source, marker in zip(process.sources.tolist(), process.markers, strict=True)
@@ -50,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
         )
     chosen = choose(seen)
     found = (
-        f"{seen[chosen]:,} {PREFERRED[chosen]}"
+        f"{seen[chosen]:,} {MARKER_SOURCES[chosen].events}"
         if seen
         else "no kernel launches, OpenMP regions or marks; it is cut at fixed instruction counts"
     )

@@ -1,22 +1,18 @@
 """The user's own profiler, such as a GTPin or Pin tool. Aggregation imports what it writes."""
 
 import shlex
-from collections.abc import Mapping
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, Profiler
 from phasepoint.formats.imported import FOLDER, STREAMS, Imported, write_imported
-from phasepoint.host.toolchain import Tool
 from phasepoint.support.errors import InputError
 
 
-class Command(Backend):
+class Command(Profiler):
     name = "command"
     purpose = "vectors from a profiler of your own, such as a GTPin tool"
+    stream, follows_markers = "cpu", False
     tools = ()
     uses_markers = False
-
-    def build(self, tools: Mapping[str, Tool]) -> None:
-        """There is nothing to compile."""
 
     def wrap(self, launch: Launch) -> None:
         options = launch.options

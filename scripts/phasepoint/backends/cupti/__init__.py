@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, MarkerSource, Profiler
+from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.toolchain import Tool
 
 
@@ -10,11 +11,18 @@ def _library(role: str) -> str:
     return f"libphasepoint_cupti_{role}.so"
 
 
-class Cupti(Backend):
+class Cupti(MarkerSource, Profiler):
     name = "cupti"
     purpose = "CUDA launches: instruction counts and kernel times"
+    markers, events = "cuda", "CUDA launches"
+    number, priority = 3, 50
+    stream, counts = "gpu", ("instructions", "branches")
     tools = ("compiler", "cupti")
     needs_gpu = True
+
+    @classmethod
+    def surveyors(cls) -> list[str]:
+        return [cls.name] if visible_gpus() else []
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         kit = tools["cupti"]

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, MarkerSource
 from phasepoint.host.toolchain import Tool
 
 LIBRARY = "libphasepoint_markers.so"
 
 
-class Markers(Backend):
+class Markers(MarkerSource):
     name = "markers"
     purpose = "slices at your own marks, and host times"
+    markers, events = "user", "marks"
+    number, priority = 1, 10
     uses_markers = False
 
     def build(self, tools: Mapping[str, Tool]) -> None:

@@ -3,16 +3,18 @@
 import shutil
 from collections.abc import Iterator, Mapping
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, MarkerSource
 from phasepoint.formats.workload import MPI_LAUNCHERS
 from phasepoint.host.toolchain import Tool
 
 LIBRARY = "libphasepoint_mpi.so"
 
 
-class MPI(Backend):
+class MPI(MarkerSource):
     name = "mpi"
     purpose = "slices at MPI collectives"
+    markers, events = "mpi", "MPI collectives"
+    number, priority = 5, 20
 
     @classmethod
     def fixes(cls) -> Iterator[str]:

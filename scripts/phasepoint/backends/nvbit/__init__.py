@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, Profiler
+from phasepoint.backends.cupti import Cupti
 from phasepoint.backends.kits import KITS, kit_folder
 from phasepoint.host.gpu_sensors import driver_version
 from phasepoint.host.toolchain import Tool, Word, run_tool
@@ -38,9 +39,10 @@ def _warn_of_newer_driver(readme: Path) -> None:
         )
 
 
-class NVBit(Backend):
+class NVBit(Profiler):
     name = "nvbit"
     purpose = "CUDA instruction counts through NVBit"
+    stream, replaces = "gpu", Cupti
     tools = ("compiler", "nvcc", "nvdisasm", "nvbit")
     needs_gpu = True
 
@@ -72,7 +74,7 @@ class NVBit(Backend):
                 tools,
                 LIBRARY,
                 ["profiler.cpp"],
-                f"-isystem{core}",
+                *(Cupti.definition(), f"-isystem{core}"),
                 *sorted(scratch.glob("*.o")),
                 core / "libnvbit.a",
                 *(tools["nvcc"].find_cuda("lib/libcudart_static.a"), "-lrt"),

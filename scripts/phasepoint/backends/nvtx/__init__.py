@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.markers import Markers
 from phasepoint.host.toolchain import Tool
 from phasepoint.support.errors import InputError
 
@@ -17,7 +18,9 @@ class NVTX(Backend):
     def build(self, tools: Mapping[str, Tool]) -> None:
         headers = tools["nvtx"].find_cuda("include/nvtx3/nvToolsExt.h").parents[1]
         # After the compiler's own, since the folder may be /usr/include.
-        self.compile_library(tools, LIBRARY, ["ranges.cpp"], f"-idirafter{headers}")
+        self.compile_library(
+            tools, LIBRARY, ["ranges.cpp"], Markers.definition(), f"-idirafter{headers}"
+        )
 
     def wrap(self, launch: Launch) -> None:
         if not launch.options.get("nvtx_range"):

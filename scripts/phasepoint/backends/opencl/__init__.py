@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, MarkerSource
 from phasepoint.host.toolchain import Tool
 
 LIBRARY = "libphasepoint_opencl.so"
@@ -28,9 +28,11 @@ def _loader() -> Path | None:
     return next((path for path in mapped if path.name.startswith("libOpenCL.so")), None)
 
 
-class OpenCL(Backend):
+class OpenCL(MarkerSource):
     name = "opencl"
     purpose = "OpenCL launches: shapes and kernel times"
+    markers, events = "opencl", "OpenCL launches"
+    number, priority = 4, 40
 
     @classmethod
     def fixes(cls) -> Iterator[str]:

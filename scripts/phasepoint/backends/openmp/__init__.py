@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, MarkerSource
 from phasepoint.host.toolchain import Tool
 
 LIBRARY = "libphasepoint_openmp.so"
 
 
-class OpenMP(Backend):
+class OpenMP(MarkerSource):
     name = "openmp"
     purpose = "slices at OpenMP regions"
+    markers, events = "openmp", "OpenMP regions"
+    number, priority = 2, 20
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         self.compile_library(tools, LIBRARY, ["openmp.cpp"])

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, Profiler
 from phasepoint.backends.kits import kit_folder
 from phasepoint.host.toolchain import Tool, run_tool
 from phasepoint.support.shipped import NATIVE
@@ -26,9 +26,10 @@ def make(tools: Mapping[str, Tool], scratch: Path, target: str) -> Path:
     return scratch / "pin/obj-intel64" / target
 
 
-class Pin(Backend):
+class Pin(Profiler):
     name = "pin"
     purpose = "CPU vectors through Pin"
+    stream = "cpu"
     tools = ("compiler", "pin")
     uses_markers = False
 

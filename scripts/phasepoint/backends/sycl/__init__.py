@@ -2,17 +2,23 @@
 
 from collections.abc import Mapping
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, MarkerSource
 from phasepoint.host.toolchain import Tool
 
 LIBRARY = "libphasepoint_sycl.so"
 DISPATCHER = "libxptifw.so"
 
 
-class SYCL(Backend):
+class SYCL(MarkerSource):
     name = "sycl"
     purpose = "SYCL launches: shapes and kernel times"
+    markers, events = "sycl", "SYCL launches"
+    number, priority = 6, 30
     tools = ("compiler", "dpcpp")
+
+    @classmethod
+    def surveyors(cls) -> list[str]:
+        return []
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         kit = tools["dpcpp"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.base import Launch, Profiler
 from phasepoint.host.toolchain import Tool, run_tool
 from phasepoint.support.shipped import NATIVE
 
@@ -19,9 +19,10 @@ OPTIONS = (
 )
 
 
-class Valgrind(Backend):
+class Valgrind(Profiler):
     name = "valgrind"
     purpose = "CPU vectors of all threads"
+    stream = "cpu"
     tools = ("compiler", "valgrind")
     uses_markers = False
 
