@@ -1,5 +1,6 @@
 PYTHON ?= python3
 CORES ?= all
+WORKERS ?= 2
 BIN := .venv/bin
 # snakefmt looks for shfmt on the PATH.
 lint: export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -15,7 +16,7 @@ gromacs-cases: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) results/gromacs-cases.html
 
 test: .venv/installed
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import fcntl
 import functools
 import os
 import shutil
@@ -13,6 +14,7 @@ from phasepoint.formats.markers import read_markers
 from phasepoint.formats.streams import read_npz
 from phasepoint.formats.workload import Workload, write_workload
 from phasepoint.host.toolchain import read_tool
+from phasepoint.pipeline.plan import survey_backends
 
 ROOT = Path(__file__).parent.parent
 
@@ -48,12 +50,19 @@ def phasepoint():
     return run
 
 
-@pytest.fixture(scope="session")
-def tools_config(tmp_path_factory):
-    """A config file that shares the checkout's tools, so that tests install and compile them once.
+def run_snakemake(folder, words, configs, status=0, wait=True, **options):
+    command = [sys.executable, "-m", "snakemake", *map(str, words), "-s", ROOT / "Snakefile"]
+    command += ["--configfile", *configs]
+    if not wait:
+        return subprocess.Popen(command, cwd=folder, **options)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
 
-    On a machine without network, PHASEPOINT_TEST_CONFIG names a config with `tools`.
-    """
+
+@pytest.fixture(scope="session")
+def shared_tools(tmp_path_factory):
+    """On a machine without network, PHASEPOINT_TEST_CONFIG names a config with `tools`."""
     config = {"tools_dir": str(ROOT / ".phasepoint")}
     if own := os.environ.get("PHASEPOINT_TEST_CONFIG"):
         config |= yaml.safe_load(Path(own).read_text())
@@ -63,36 +72,53 @@ def tools_config(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def snakemake(tools_config):
-    """Build targets in `folder`, with `config` over the defaults."""
-
-    def run(folder, *words, config=None, status=0, wait=True, **options):
-        own = folder / "own.yaml"
-        own.write_text(yaml.safe_dump(config or {}))
-        command = [sys.executable, "-m", "snakemake", *map(str, words), "-s", ROOT / "Snakefile"]
-        command += ["--configfile", tools_config, own]
-        if not wait:
-            return subprocess.Popen(command, cwd=folder, **options)
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
-
-    return run
-
-
-@pytest.fixture(scope="session")
-def built(snakemake, tools_config, tmp_path_factory):
+def built(shared_tools, tmp_path_factory):
     """The paths of things in the tools' folder, such as native/valgrind, built if need be."""
-    tools_dir = Path(yaml.safe_load(tools_config.read_text())["tools_dir"])
-    ready = set()
+    tools_dir = Path(yaml.safe_load(shared_tools.read_text())["tools_dir"])
+    session = tmp_path_factory.getbasetemp()
+    # The workers of pytest-xdist build one at a time, and tell each other what is ready.
+    ready = (session.parent if "PYTEST_XDIST_WORKER" in os.environ else session) / "ready.txt"
+    ready.touch()
+    environment = dict(os.environ)
+
+    def missing(names):
+        return [tools_dir / name for name in names if name not in ready.read_text().split()]
 
     def build(*names):
-        if missing := set(names) - ready:
-            snakemake(tmp_path_factory.mktemp("build"), *(tools_dir / name for name in missing))
-            ready.update(missing)
+        if missing(names):
+            tools_dir.mkdir(parents=True, exist_ok=True)
+            with (tools_dir / "tests.lock").open("w") as lock, ready.open("a") as record:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if targets := missing(names):
+                    folder = tmp_path_factory.mktemp("build")
+                    run_snakemake(folder, targets, [shared_tools], env=environment)
+                    print(*names, file=record)
         return [tools_dir / name for name in names]
 
     return build
+
+
+@pytest.fixture(scope="session")
+def tools_config(shared_tools, built):
+    """A config file that shares the checkout's tools, so that tests install and compile them once.
+
+    What most pipelines need is built first, or two of them would build it at the same time.
+    """
+    backends = [*survey_backends(), "valgrind", "command"]
+    built("tools/compiler.json", "machine/steady", *(f"native/{name}" for name in backends))
+    return shared_tools
+
+
+@pytest.fixture(scope="session")
+def snakemake(tools_config):
+    """Build targets in `folder`, with `config` over the defaults."""
+
+    def run(folder, *words, config=None, **options):
+        own = folder / "own.yaml"
+        own.write_text(yaml.safe_dump(config or {}))
+        return run_snakemake(folder, words, [tools_config, own], **options)
+
+    return run
 
 
 @pytest.fixture(scope="session", autouse=True)
