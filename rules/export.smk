@@ -4,21 +4,15 @@ import sys
 
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow
+from phasepoint.simulators.registry import exports
 
 flow = Flow(config, checkpoints)
 
-EXPORTS = {
-    "accel-sim": "sh",
-    "ncu": "sh",
-    "pinpoints": "csv",
-    "simpoint": "simpoints",
-    "sniper": "sh",
-    "xpupoint": "csv",
-}
+EXPORTS = exports()
 
 
 def regions_to_export(plan, wildcards):
-    for_gpu = wildcards.format in ("accel-sim", "ncu") and "gpu_ns" in plan.metrics
+    for_gpu = EXPORTS[wildcards.format].fitted_to_gpu and "gpu_ns" in plan.metrics
     return f"results/{wildcards.workload}/{'gpu_ns/' * for_gpu}regions.csv"
 
 
@@ -34,7 +28,7 @@ rule export:
         format="|".join(EXPORTS),
     localrule: True
     params:
-        suffix=lambda wildcards: EXPORTS[wildcards.format],
+        suffix=lambda wildcards: EXPORTS[wildcards.format].suffix,
         code=stage_digest("export"),
     shell:
         r"""

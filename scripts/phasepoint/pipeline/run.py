@@ -18,6 +18,7 @@ from phasepoint.pipeline.names import check_name, folder_name
 from phasepoint.pipeline.options import add_workload_options, given_settings
 from phasepoint.pipeline.slurm import slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
+from phasepoint.simulators.registry import exports
 from phasepoint.support.errors import InputError, warn
 
 _TARGETS = {
@@ -43,9 +44,8 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         default="report",
-        help=f"{', '.join(_TARGETS)}, export/FORMAT (simpoint for gem5, accel-sim, ncu, "
-        "pinpoints, sniper or xpupoint), a file of results/NAME/, or prepare, which only installs "
-        "and builds (default: %(default)s)",
+        help=f"{', '.join(_TARGETS)}, export/FORMAT ({', '.join(exports())}), a file of "
+        "results/NAME/, or prepare, which only installs and builds (default: %(default)s)",
     )
     parser.add_argument("--slurm", action="store_true", help="submit the steps to a Slurm cluster")
     parser.add_argument(

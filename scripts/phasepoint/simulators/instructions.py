@@ -7,7 +7,8 @@ from typing import NamedTuple
 from phasepoint.formats.markers import EXIT, INTERVAL
 from phasepoint.formats.metrics import is_gpu_metric
 from phasepoint.formats.regions import Region
-from phasepoint.simulators.options import PROFILE_IN_INTERVALS, count
+from phasepoint.simulators.options import PROFILE_IN_INTERVALS
+from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError
 
 DEFAULT_WARMUP_INSTRUCTIONS = 1_000_000

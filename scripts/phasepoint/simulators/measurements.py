@@ -7,16 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from phasepoint.backends.ncu import reader as ncu
 from phasepoint.formats import measurement_table as table
 from phasepoint.formats.metrics import refuse_ratio
-from phasepoint.simulators.accel_sim import reader as accel_sim
-from phasepoint.simulators.gem5 import reader as gem5
-from phasepoint.simulators.xpupoint import reader as xpupoint
+from phasepoint.simulators.registry import simulators
 from phasepoint.support.errors import InputError
 from phasepoint.support.text import open_text
 
-_TOOLS = (gem5, xpupoint, accel_sim, ncu)
 _LINES_TO_RECOGNISE = 20_000
 _REGION_NAME = re.compile(r"region[-_]?(\d{1,9})(\.|$)", re.IGNORECASE)
 
@@ -30,14 +26,16 @@ def read_measurements(path: Path, metrics: Sequence[str]) -> pd.DataFrame:
     with open_text(path) as file:
         head = list(islice(file, _LINES_TO_RECOGNISE))
         text = "".join(head)
-        reader = next((tool for tool in _TOOLS if tool.SIGNATURE.search(text)), table)
-        values: pd.DataFrame = reader.read(path, chain(head, file), list(dict.fromkeys(metrics)))
+        tools = (t for t in simulators().values() if t.signature)
+        tool = next((t for t in tools if re.search(t.signature or "", text, re.MULTILINE)), None)
+        values = (tool or table).read(path, chain(head, file), list(dict.fromkeys(metrics)))
+    name = tool and tool.name
     named = _REGION_NAME.match(path.name) or _REGION_NAME.match(path.parent.name)
     if named and values.index.name is None:
         # gem5's earlier dumps are warm-up, while a GPU tool's rows are the region's launches.
-        total = (values.tail(1) if reader is gem5 else values).sum(skipna=False)
+        total = (values.tail(1) if name == "gem5" else values).sum(skipna=False)
         values = pd.DataFrame([total], index=pd.Index([int(named[1])], name="region"))
-    values.attrs = {"kernels_only": reader in (accel_sim, ncu), "dumps": reader is gem5}
+    values.attrs = {"kernels_only": name in ("accel-sim", "ncu"), "dumps": name == "gem5"}
     return values
 
 

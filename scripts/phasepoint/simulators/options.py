@@ -7,7 +7,6 @@ from pathlib import Path
 
 from phasepoint.formats.markers import call_counts, read_markers
 from phasepoint.formats.regions import Region
-from phasepoint.support.arguments import count as count
 from phasepoint.support.errors import InputError
 
 PROFILE_IN_INTERVALS = (

@@ -7,15 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from phasepoint.backends.ncu.simulator import HEADER
 from phasepoint.formats.measurement_table import numbers_in
 from phasepoint.formats.statistics import find_statistic
 from phasepoint.support.errors import InputError
 from phasepoint.support.numerals import plain_number, shows_decimal_comma
 
-_HEADER = re.compile(
-    r'^"? ?ID ?"?([,;\t])(?!.*\b(?:slice|region)\b).*\b(?:Kernel|Metric) Name\b', re.I | re.M
-)
-SIGNATURE = re.compile(f"{_HEADER.pattern}|^==(PROF|ERROR|WARNING)==", _HEADER.flags)
+_HEADER = re.compile(HEADER)
 _DURATIONS = ("gpu__time_duration.sum", "Duration")
 _SECONDS = {"n": 1, "u": 1e3, "m": 1e6, "": 1e9}
 _BYTES = {"": 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}

@@ -1,1 +1,29 @@
 """Accel-Sim and GPGPU-Sim."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phasepoint.simulators.base import Boundary, Export, Exporter, Simulator
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class AccelSim(Simulator):
+    name = "accel-sim"
+    exports = (Export("accel-sim", "sh", (Boundary.LAUNCHES,), fitted_to_gpu=True),)
+    signature = (
+        r"^\s*(Accel-Sim \[build|\*\*\* GPGPU-Sim|GPGPU-Sim[: ]"
+        r"|(kernel_launch_uid|gpu_sim_cycle) *=)"
+    )
+
+    def exporter(self, name: str) -> Exporter:
+        from phasepoint.simulators.accel_sim import export
+
+        return export
+
+    def read(self, path: Path, lines: Iterator[str], metrics: Sequence[str]) -> "pd.DataFrame":
+        from phasepoint.simulators.accel_sim import reader
+
+        return reader.read(path, lines, metrics)

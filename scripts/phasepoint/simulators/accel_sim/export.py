@@ -8,12 +8,12 @@ from pathlib import Path
 
 from phasepoint.formats.regions import Region
 from phasepoint.simulators.launches import find_launches
-from phasepoint.simulators.options import add_markers, count
+from phasepoint.simulators.options import add_markers
 from phasepoint.simulators.warmup import WARMUP_LAUNCHES, with_warmup
+from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError, warn
 from phasepoint.support.text import open_text
 
-DEFAULT_WARMUP_LAUNCHES = WARMUP_LAUNCHES
 _TRACE = re.compile(r"kernel-(\d+)\b")
 
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--warmup",
         type=count,
-        default=DEFAULT_WARMUP_LAUNCHES,
+        default=WARMUP_LAUNCHES,
         metavar="LAUNCHES",
         help="before each region (%(default)s)",
     )

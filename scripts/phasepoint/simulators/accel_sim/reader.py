@@ -10,10 +10,6 @@ import pandas as pd
 from phasepoint.formats.statistics import find_statistic
 from phasepoint.support.errors import InputError
 
-SIGNATURE = re.compile(
-    r"^\s*(Accel-Sim \[build|\*\*\* GPGPU-Sim|GPGPU-Sim[: ]|(kernel_launch_uid|gpu_sim_cycle) *=)",
-    re.MULTILINE,
-)
 _TRACE = re.compile(r"Processing kernel .*kernel-(\d+)[^/]*$")
 _STATISTIC = re.compile(r"\s*([A-Za-z][\w\[\] ]*?)\s*=\s*(-?(?:nan|inf|\d+\.?\d*(?:e[-+]?\d+)?))")
 _PER_KERNEL = ("gpu_sim_cycle", "gpu_sim_insn", "gpu_ipc", "gpu_occupancy", "L2_BW")

@@ -1,1 +1,29 @@
 """gem5."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phasepoint.simulators.base import Boundary, Export, Exporter, Simulator
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Gem5(Simulator):
+    name = "gem5"
+    exports = (
+        Export("simpoint", "simpoints", (Boundary.INSTRUCTIONS,)),
+        Export("looppoint", "csv", (Boundary.ADDRESSES,)),
+    )
+    signature = r"^-+ Begin Simulation Statistics"
+
+    def exporter(self, name: str) -> Exporter:
+        from phasepoint.simulators.gem5 import looppoint, simpoint
+
+        return simpoint if name == "simpoint" else looppoint
+
+    def read(self, path: Path, lines: Iterator[str], metrics: Sequence[str]) -> "pd.DataFrame":
+        from phasepoint.simulators.gem5 import reader
+
+        return reader.read(path, lines, metrics)

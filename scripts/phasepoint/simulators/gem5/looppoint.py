@@ -14,7 +14,7 @@ from phasepoint.simulators.addresses import (
     add_sources,
     find_boundaries,
 )
-from phasepoint.simulators.options import count
+from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError, warn
 
 DEFAULT_WARMUP_SLICES = 0

@@ -10,7 +10,6 @@ import pandas as pd
 from phasepoint.formats.statistics import find_statistic, number
 from phasepoint.support.errors import InputError
 
-SIGNATURE = re.compile(r"^-+ Begin Simulation Statistics", re.MULTILINE)
 _COMMITTED = re.compile(r"\.(commitStats\d+\.numInsts|committedInsts)$")
 _SURVIVE_RESET = ("simInsts", "simOps", "sim_insts", "sim_ops")
 _CLOCKS = (("simTicks", "finalTick"), ("sim_ticks", "final_tick"))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from phasepoint.formats.regions import Region
 from phasepoint.simulators import instructions
-from phasepoint.simulators.options import advise, count
+from phasepoint.simulators.options import advise
+from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError, warn
 from phasepoint.support.files import write_text
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from phasepoint.formats.markers import INTERVAL
 from phasepoint.formats.regions import Region
 from phasepoint.simulators import instructions
-from phasepoint.simulators.options import count
+from phasepoint.support.arguments import count
 
 _HEADER = (
     "# comment,thread-id,region-id,simulation-region-start-icount,simulation-region-end-icount,"

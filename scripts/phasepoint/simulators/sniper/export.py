@@ -7,8 +7,8 @@ from phasepoint.formats.markers import read_markers, split_address
 from phasepoint.formats.regions import Region
 from phasepoint.simulators import instructions
 from phasepoint.simulators.addresses import NO_IMAGE, Point, add_sources, find_boundaries
-from phasepoint.simulators.options import count
 from phasepoint.simulators.script import command_line, shell_script
+from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError
 
 _CHECKS_PER_REGION = 100

@@ -11,7 +11,6 @@ from phasepoint.formats.markers import EXIT
 from phasepoint.formats.statistics import find_statistic
 from phasepoint.support.errors import InputError
 
-SIGNATURE = re.compile(r"^(\d+ )?GPU_Init : TSC \d|^Simulation end: TSC \d", re.MULTILINE)
 _STAMP = re.compile(r"(\d+) (GPU_Init|OnRun|OnComplete|GPU_Fini) (.+) TSC (\d+)")
 _REGION_STAMP = re.compile(r"(Warmup|Simulation) end: TSC (\d+)")
 
