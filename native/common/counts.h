@@ -7,7 +7,7 @@ typedef unsigned int counts_u32;
 typedef unsigned long long counts_u64;
 
 enum { COUNTS_VERSION = 1 };
-enum { COUNTS_NAME = 1, COUNTS_BLOCK, COUNTS_SLICE, COUNTS_PROCESS, COUNTS_END };
+enum { COUNTS_NAME = 1, COUNTS_BLOCK, COUNTS_SLICE, COUNTS_PROCESS, COUNTS_END, COUNTS_THREAD };
 enum { COUNTS_HAS_PAUSE = 1, COUNTS_JUMPS_BACK = 2 };
 
 /* Names and blocks are numbered from 0, in the order in which they are written. */
@@ -80,6 +80,13 @@ static inline void counts_slice(CountsWriter *writer, counts_u64 slice, const Co
 static inline void counts_process(CountsWriter *writer, counts_u64 token) {
     counts_record(writer, COUNTS_PROCESS, sizeof token);
     counts_put(writer, &token, sizeof token);
+}
+
+/* About how many blocks a thread has run. Its last record holds. */
+static inline void counts_thread(CountsWriter *writer, counts_u64 thread, counts_u64 blocks) {
+    counts_u64 body[2] = {thread, blocks};
+    counts_record(writer, COUNTS_THREAD, sizeof body);
+    counts_put(writer, body, sizeof body);
 }
 
 /* A trace is whole if this record is its last. More may follow it, as after a failed exec. */

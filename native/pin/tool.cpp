@@ -186,8 +186,10 @@ void instrument_image(IMG image, void *) {
     RTN_Close(cut);
 }
 
-void start_thread(THREADID, CONTEXT *context, INT32, void *) {
+void start_thread(THREADID thread, CONTEXT *context, INT32, void *) {
     PIN_SetContextReg(context, in_program, 1);
+    Locked locked;
+    counts_thread(&writer, thread, ~0ull);  // not counted by thread, so each is taken to work
 }
 
 void before_system_call(THREADID, CONTEXT *context, SYSCALL_STANDARD standard, void *) {

@@ -160,6 +160,8 @@ void write_slice(ULong slice) {
 
 void write_process(ULong token) { counts_process(&writer, token); }
 
+void write_thread(ThreadId thread, ULong blocks_run) { counts_thread(&writer, thread, blocks_run); }
+
 void flush_trace(void) { counts_flush(&writer); }
 
 void end_trace(void) { counts_end(&writer); }

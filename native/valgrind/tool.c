@@ -25,6 +25,8 @@ static Long left_in_interval;
 static ULong in_program = 1;
 static ULong *thread_in_program;
 
+static ULong *blocks_of_thread, dispatched_at_resume;
+
 static void cut_at_marker(ULong token, ULong ended_slice) {
     if (ended_slice == 0) write_process(token);
     write_slice(ended_slice);
@@ -197,10 +199,12 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
 
 static void resume_thread(ThreadId thread, ULong dispatched) {
     in_program = thread_in_program[thread];
+    dispatched_at_resume = dispatched;
 }
 
 static void suspend_thread(ThreadId thread, ULong dispatched) {
     thread_in_program[thread] = in_program;
+    blocks_of_thread[thread] += dispatched - dispatched_at_resume;
 }
 
 static void create_thread(ThreadId parent, ThreadId child) {
@@ -210,11 +214,14 @@ static void create_thread(ThreadId parent, ThreadId child) {
 static void begin_process(ThreadId thread) {
     slice = 0;
     left_in_interval = interval;
+    VG_(memset)(blocks_of_thread, 0, VG_N_THREADS * sizeof(ULong));
     begin_trace(folder);
 }
 
 static void end_process(Int status) {
     write_slice(slice);
+    for (ThreadId thread = 0; thread < VG_N_THREADS; thread++)
+        if (blocks_of_thread[thread]) write_thread(thread, blocks_of_thread[thread]);
     end_trace();
 }
 
@@ -245,6 +252,7 @@ static void after_options(void) {
     VG_(clo_vex_control).guest_chase = False;
     VG_(clo_vex_control).iropt_unroll_thresh = 0;
     thread_in_program = VG_(calloc)("phasepoint.threads", VG_N_THREADS, sizeof(ULong));
+    blocks_of_thread = VG_(calloc)("phasepoint.threads", VG_N_THREADS, sizeof(ULong));
     begin_process(VG_INVALID_THREADID);
 }
 

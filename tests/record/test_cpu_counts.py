@@ -4,6 +4,7 @@ import gzip
 import shutil
 
 import pytest
+from phasepoint.formats.blocks import read_notes
 
 MARKED = ["markers", "valgrind"]
 BY_HAND = ["count_down", "branchy", "skip_if_zero", "copy_and_compare"]
@@ -23,6 +24,7 @@ def test_counts_are_exact_for_loops_branches_rep_and_threads(stages, counted):
     names = ["loop", "branches", "jrcxz", "rep", "threads"]
     assert markers == [f"mark:{name}" for name in names] + ["EXIT"]
     assert totals(table) == {0: 2001, 1: 4501, 2: 3 + 5, 3: 7, 4: 3 * 1_000_001}
+    assert read_notes(stages.folder / "profile.json").threads >= 3
 
 
 def test_counts_pass_32_bits_all_the_way_to_the_simpoint_file(stages, counted):
@@ -95,3 +97,11 @@ def test_fixed_intervals_end_within_a_block_of_each_multiple(stages, counted):
     assert markers == ["INTERVAL"] * (len(ends) - 1) + ["EXIT"] and len(ends) > 20
     assert all(0 <= end - 100_000 * n < 100 for n, end in enumerate(ends[:-1], 1))
     assert sum(totals(table).values()) == 2 * 10**6 + 1
+    assert read_notes(stages.folder / "profile.json").threads == 1
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_working_processes_are_counted_and_their_shell_is_not(stages, counted, copies):
+    script = ["bash", "-c", '"$0" long 1000000 & ' * copies + "wait", counted]
+    stages.profile(script, ["valgrind"], "--option=interval=100000")
+    assert read_notes(stages.folder / "profile.json").threads == copies

@@ -16,6 +16,7 @@ from phasepoint.aggregate.placement import (
     place_at_intervals,
     place_at_markers,
     share_left_out,
+    working_threads,
 )
 from phasepoint.aggregate.timeline import build_timeline
 from phasepoint.formats.blocks import ProfileNotes, write_blocks, write_notes
@@ -97,6 +98,7 @@ def _from_traces(profile: Path, interval: int | None) -> Profile:
         ranks=len({part.rank for parts in placed.values() for part in parts}),
         share_left_out=share_left_out(traces["cpu"], placed["cpu"]) if traces["cpu"] else 0.0,
         marker_ns=marker_ns,
+        threads=working_threads(traces["cpu"]),
     )
     return streams, tables, markers, notes
 

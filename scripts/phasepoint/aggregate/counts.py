@@ -12,7 +12,7 @@ from phasepoint.support.errors import InputError
 from phasepoint.support.files import check_version
 
 FORMAT_VERSION = 1
-NAME, BLOCK, SLICE, PROCESS, END = range(1, 6)
+NAME, BLOCK, SLICE, PROCESS, END, THREAD = range(1, 7)
 HAS_PAUSE, JUMPS_BACK = 1, 2
 
 _BLOCK = np.dtype(
@@ -34,6 +34,8 @@ class Counts:
     slice: NDArray[np.int64]
     block: NDArray[np.uint32]
     executions: NDArray[np.uint64]
+    thread_blocks: list[int]
+    """About how many blocks each thread ran. Empty if the profiler does not say."""
 
     def block_totals(self) -> NDArray[np.float64]:
         """The instructions that each block executed."""
@@ -50,7 +52,7 @@ def read_counts(path: Path) -> Counts:
     if len(data) < 12 or bytes(data[:8]) != b"PPCOUNTS":
         raise damaged
     check_version(path, int.from_bytes(data[8:12], "little"), FORMAT_VERSION)
-    records: dict[int, list[memoryview]] = {kind: [] for kind in (NAME, BLOCK, SLICE, PROCESS, END)}
+    records: dict[int, list[memoryview]] = {kind: [] for kind in range(NAME, THREAD + 1)}
     position, kind = 12, None
     try:
         while position < len(data):
@@ -82,4 +84,5 @@ def _decode(path: Path, records: dict[int, list[memoryview]]) -> Counts:
         slice=np.repeat(numbers, lengths),
         block=entries["block"],
         executions=entries["executions"],
+        thread_blocks=list(dict(struct.unpack("<QQ", body) for body in records[THREAD]).values()),
     )

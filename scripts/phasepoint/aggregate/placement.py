@@ -14,6 +14,8 @@ from phasepoint.support.errors import InputError, warn
 
 SHELLS = {"ash", "bash", "busybox", "csh", "dash", "ksh", "sh", "tcsh", "zsh"}
 NOTABLE_SHARE = 0.05
+# A thread that only starts and waits stays below both.
+WORKING_SHARE, WORKING_BLOCKS = 0.01, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,21 @@ def place_at_markers(
     return placed
 
 
+def _shells(trace: Counts) -> set[str]:
+    return SHELLS & {Path(module).name for module in set(trace.blocks["module"])}
+
+
+def working_threads(traces: Sequence[Counts]) -> int | None:
+    """How many threads did real work, in all processes but shells. None if no trace says."""
+    blocks = [count for trace in traces if not _shells(trace) for count in trace.thread_blocks]
+    least = min(WORKING_SHARE * sum(blocks), WORKING_BLOCKS)
+    return sum(count >= least for count in blocks) or None
+
+
 def place_at_intervals(traces: Sequence[Counts]) -> Placed:
     """A simulator follows one process, so take the busiest: the others launch it."""
     trace = max(traces, key=lambda trace: trace.block_totals().sum())
-    if shells := SHELLS & {Path(module).name for module in set(trace.blocks["module"])}:
+    if shells := _shells(trace):
         raise InputError(
             f"The profile is of a wrapper script: {shells.pop()} did more work than anything that "
             "it started here. Name the program itself as the command."

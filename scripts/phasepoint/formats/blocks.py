@@ -22,6 +22,8 @@ class ProfileNotes:
     """Of the CPU's instructions, in processes that passed no marker."""
     marker_ns: list[int]
     """When each slice ended in the profiled run, from its start."""
+    threads: int | None = None
+    """How many did real work, in all processes. None where the profiler did not say."""
 
 
 def write_blocks(path: Path, blocks: pd.DataFrame) -> None:
