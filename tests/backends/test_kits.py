@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -94,3 +95,17 @@ def test_the_pin_tool_compiles_against_the_kit(built, tools_config, tmp_path):
     require("pin", tools_config)
     tools = read_tools(built("tools/compiler.json", "tools/pin.json"))
     assert "T main" in symbols(pin.make(tools, tmp_path, "tool.o"))
+
+
+def test_visible_gpus_are_those_that_cuda_would_use(driver_525):
+    script = """
+import os, sys
+from phasepoint.host.gpu_sensors import open_sensors
+for os.environ["CUDA_VISIBLE_DEVICES"] in sys.argv[1:]:
+    print([sensor.name for sensor in open_sensors() if not sensor.read().busy])
+"""
+    cases = {"1,0": ["T2", "T1"], "": [], "0,-1,1": ["T1"], "GPU-a2": ["T2"], "GPU-a": [], "2": []}
+    said = subprocess.check_output(
+        [sys.executable, "-c", script, *cases], env=driver_525, text=True
+    )
+    assert said.splitlines() == list(map(str, cases.values()))

@@ -16,7 +16,7 @@ from phasepoint.backends.base import Backend, Launch
 from phasepoint.formats.runs import Duration, Run, describe_hardware
 from phasepoint.formats.stamps import read_processes
 from phasepoint.formats.workload import read_workload
-from phasepoint.host.gpu_sensors import driver_version
+from phasepoint.host.gpus import driver_version
 from phasepoint.host.processes import kill_marked
 from phasepoint.record.receipts import read_receipt
 from phasepoint.record.watch import watch

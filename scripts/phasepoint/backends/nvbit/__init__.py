@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from phasepoint.backends.base import Launch, Profiler
 from phasepoint.backends.cupti import Cupti
 from phasepoint.backends.kits import KITS, kit_folder
-from phasepoint.host.gpu_sensors import driver_version
+from phasepoint.host.gpus import driver_version
 from phasepoint.host.toolchain import Tool, Word, run_tool
 from phasepoint.support.errors import InputError, warn
 from phasepoint.support.shipped import NATIVE

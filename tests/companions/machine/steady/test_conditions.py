@@ -13,14 +13,17 @@ CALM = Conditions(10, [2, 3], 16, "off", ["performance"], [], 0.01, 0.3, 0, 0, [
 NVML = r"""
 #include <stdio.h>
 static unsigned megahertz = 2000;
-int nvmlInit_v2() { return 0; }
+int nvmlInitWithFlags() { return 0; }
+int nvmlSystemGetDriverVersion(char *s) { return !sprintf(s, "580"); }
 int nvmlDeviceGetCount_v2(unsigned *n) { *n = 2; return 0; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned i, long *gpu) { *gpu = i; return 0; }
 int nvmlDeviceGetName(long gpu, char *s, int n) { return !sprintf(s, "Model"); }
 int nvmlDeviceGetUUID(long gpu, char *s, int n) { return !sprintf(s, "GPU-%ldabc", gpu); }
 int nvmlDeviceGetUtilizationRates(long gpu, unsigned *use) { *use = 90 * gpu; return 0; }
 int nvmlDeviceGetCurrentClocksThrottleReasons(long gpu, long *r) { *r = gpu ? 0x40 : 1; return 0; }
-int nvmlDeviceGetComputeRunningProcesses_v3(long gpu, unsigned *n) { return (*n = gpu) ? 7 : 0; }
+int nvmlDeviceGetComputeRunningProcesses_v3(long gpu, unsigned *n, void *list) {
+  return (*n = gpu) && !list ? 7 : 0;
+}
 int nvmlDeviceGetClockInfo(long gpu, int clock, unsigned *mhz) {
   *mhz = gpu && clock == 1 ? megahertz -= 200 : 300;
   return 0;

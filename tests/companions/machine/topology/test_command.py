@@ -13,16 +13,19 @@ from phasepoint.companions.machine.topology.recording import write_recording
 KIB, MIB = 2**10, 2**20
 DRIVER = """
 #include <string.h>
-int cuInit(int flags) { return 0; }
-int cuDeviceGetCount(int *count) { *count = 2; return 0; }
-int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Model"); return 0; }
+int nvmlInitWithFlags(unsigned flags) { return 0; }
+int nvmlSystemGetDriverVersion(char *text) { strcpy(text, "580"); return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = 2; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(void) { return 0; }
+int nvmlDeviceGetName(long gpu, char *name) { strcpy(name, "Model"); return 0; }
+int nvmlDeviceGetUUID(void) { return 0; }
 """
 
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
-    command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libcuda.so.1"]
+    command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libnvidia-ml.so.1"]
     subprocess.run(command, input=DRIVER, text=True, check=True)
     return os.environ | {"LD_LIBRARY_PATH": str(folder)}
 
