@@ -38,7 +38,9 @@ def test_both_vector_files_hold_the_same_counts(first_run):
 
 def test_the_page_is_self_contained_and_names_the_hot_code(first_run):
     page = (first_run[0] / TARGET).read_text()
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 4
+    # Where noise leaves no score, the methods' errors are not drawn either.
+    figures = 3 if "there is no score" in page else 4
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * figures
     assert re.search(r"<code title=\"gmx::\w+", page)
 
 

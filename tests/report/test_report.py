@@ -12,28 +12,36 @@ from scipy.sparse import csr_array
 
 
 @pytest.fixture
-def imported(phasepoint, tmp_path):
+def imported(tmp_path, monkeypatch):
     """A profile that another tool made, with kernel names that are not harmless."""
     (tmp_path / "app.bb").write_text("T:1:90 :2:10\nT:3:100\n" * 20)
     (tmp_path / "markers.txt").write_text("<script>alert(1)</script>\n=1+1\n" * 20)
     inputs = ["--vectors", "app.bb", "--markers", "markers.txt"]
-    phasepoint("select", *inputs, "--regions", 4, "--output", "regions.csv", cwd=tmp_path)
+    monkeypatch.chdir(tmp_path)
+    write_regions(
+        tmp_path / "regions.csv",
+        [
+            Region(0, 2, 2, 0.5, 20, end_marker="<script>alert(1)</script>", end_count=2),
+            Region(1, 3, 3, 0.5, 20, end_marker="=1+1", end_count=2),
+        ],
+    )
     return ["report", *inputs, "--regions", "regions.csv", "--output", "report.html"]
 
 
-def test_imported_vectors_get_a_page_in_which_names_stay_text(phasepoint, imported, tmp_path):
-    phasepoint(*imported, "--name", "<b>$x", "--summary", "summary.json", cwd=tmp_path)
+def test_imported_vectors_get_a_page_in_which_names_stay_text(imported, tmp_path):
+    assert main([*imported, "--name", "<b>$x", "--summary", "summary.json"]) == 0
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;alert(1)" in page and "<b>$x" not in page
     assert json.loads((tmp_path / "summary.json").read_text())["slices"] == 40
     assert (tmp_path / "report-figures/timeline.png").stat().st_size > 1000
 
 
-def test_regions_of_another_profile_are_refused(phasepoint, imported, tmp_path):
+def test_regions_of_another_profile_are_refused(imported, tmp_path, capsys):
     (tmp_path / "regions.csv").write_text(
         "region,first_slice,last_slice,weight,multiplier\n0,99,99,1,1\n"
     )
-    assert "outside slices 0 to 39" in phasepoint(*imported, cwd=tmp_path, status=2).stderr
+    assert main(imported) == 2
+    assert "outside slices 0 to 39" in capsys.readouterr().err
     assert not (tmp_path / "report.html").exists()
 
 
@@ -44,19 +52,16 @@ def test_names_are_demangled_and_shortened():
     assert brief("_Znot_mangled") == "_Znot_mangled"
 
 
-def test_timings_from_different_hardware_are_not_mixed_without_a_word(
-    phasepoint, imported, tmp_path
-):
+def test_timings_from_different_hardware_are_not_mixed_without_a_word(imported, tmp_path):
     for cores in ("2", "64"):
         write_run(
             tmp_path / cores, Run(Duration(10**9), ["markers"], {}, {"CPU": "X", "Cores": cores})
         )
-    phasepoint(*imported, "--timings", "2", "64", cwd=tmp_path)
+    assert main([*imported, "--timings", "2", "64"]) == 0
     assert "different hardware (X, 2 cores / X, 64 cores)" in (tmp_path / "report.html").read_text()
 
 
-def test_a_long_region_shows_its_slices_and_every_phase_in_it(imported, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_long_region_shows_its_slices_and_every_phase_in_it(imported, tmp_path):
     write_regions(tmp_path / "regions.csv", [Region(0, 4, 7, 1, 10)])
     (tmp_path / "phases.csv").write_text("slice,region\n" + "".join(f"{n},0\n" for n in range(40)))
     assert main([*imported, "--phases", "phases.csv"]) == 0
@@ -65,8 +70,7 @@ def test_a_long_region_shows_its_slices_and_every_phase_in_it(imported, tmp_path
     assert "&nbsp;A" in page and "&nbsp;B" in page
 
 
-def test_a_slice_too_long_to_sample_is_pointed_out(imported, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_slice_too_long_to_sample_is_pointed_out(imported, tmp_path):
     (tmp_path / "app.bb").write_text("T:1:10\n" * 200 + "T:2:1000\n")
     (tmp_path / "markers.txt").write_text("k\n" * 201)
     assert main(imported) == 0

@@ -4,13 +4,15 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phasepoint.estimate.estimator import estimate_total, multipliers, region_totals
 from phasepoint.estimate.scoring import Scorer
-from phasepoint.formats.alternatives import read_alternatives
+from phasepoint.estimate.stalls import without_stalls
+from phasepoint.formats.alternatives import Alternative, read_alternatives
 from phasepoint.formats.estimates import FORMAT_VERSION
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.metrics import (
@@ -94,29 +96,17 @@ def _warn_of_pilot(
             warn(f"{path} is the pilot that chose these regions, so the score flatters them.")
 
 
-def run(args: argparse.Namespace) -> None:
-    refuse_repeats(args.measurements, "--measurements")
-    refuse_overwrite(
-        [args.output],
-        [args.regions, args.alternatives, args.window, args.markers, *args.measurements],
-    )
-    regions = read_regions(args.regions)
-    alternatives = read_alternatives(args.alternatives) if args.alternatives else []
-    markers = read_markers(args.markers) if args.markers else None
-    window = read_window(args.window) if args.window else None
-    runs, window = _read_runs(args.measurements, args.metric, window, markers)
-    _check_within(args.regions, regions, window)
-    for alternative in alternatives:
-        _check_within(args.alternatives, alternative.regions, window)
-
+def _figures(
+    regions: Sequence[Region],
+    alternatives: Sequence[Alternative],
+    runs: NDArray[np.float64],
+    markers: Sequence[str] | None,
+    metric: str,
+) -> dict[str, Any]:
     scorer = Scorer(runs.mean(axis=0), markers)
-    region_runs = region_totals(regions, runs)
-    _warn_of_pilot(args, regions, region_runs)
-    totals = runs.sum(axis=1)
-    score = {
-        "metric": args.metric,
-        "regions": len(regions),
-        **asdict(estimate_total(regions, region_runs, args.metric)),
+    region_runs, totals = region_totals(regions, runs), runs.sum(axis=1)
+    return {
+        **asdict(estimate_total(regions, region_runs, metric)),
         "measured": totals.mean(),
         **asdict(scorer.score(regions)),
         "spread_percent": 100 * np.ptp(totals) / totals.mean(),
@@ -135,4 +125,45 @@ def run(args: argparse.Namespace) -> None:
             for alternative in alternatives
         ],
     }
-    write_json(args.output, FORMAT_VERSION, score)
+
+
+def score_runs(
+    regions: Sequence[Region],
+    alternatives: Sequence[Alternative],
+    runs: NDArray[np.float64],
+    markers: Sequence[str] | None,
+    metric: str,
+) -> dict[str, Any]:
+    """The content of `score.json`: every figure as measured, and again without the stalls."""
+    steady = without_stalls(runs, metric)
+    steady_figures = _figures(regions, alternatives, steady.runs, markers, metric)
+    return {
+        "metric": metric,
+        "regions": len(regions),
+        "sampling_error_percent": steady_figures["error_percent"],
+        "noise_percent": steady.noise_percent(regions),
+        "stall_percent": max(0, 100 * (1 - steady.runs.sum() / runs.sum())),
+        **_figures(regions, alternatives, runs, markers, metric),
+        "without_stalls": steady_figures,
+    }
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_repeats(args.measurements, "--measurements")
+    refuse_overwrite(
+        [args.output],
+        [args.regions, args.alternatives, args.window, args.markers, *args.measurements],
+    )
+    regions = read_regions(args.regions)
+    alternatives = read_alternatives(args.alternatives) if args.alternatives else []
+    markers = read_markers(args.markers) if args.markers else None
+    window = read_window(args.window) if args.window else None
+    runs, window = _read_runs(args.measurements, args.metric, window, markers)
+    _check_within(args.regions, regions, window)
+    for alternative in alternatives:
+        _check_within(args.alternatives, alternative.regions, window)
+
+    _warn_of_pilot(args, regions, region_totals(regions, runs))
+    write_json(
+        args.output, FORMAT_VERSION, score_runs(regions, alternatives, runs, markers, args.metric)
+    )

@@ -1,29 +1,46 @@
 """What a reader should know before trusting a report's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from phasepoint.host.conditions import Conditions, doubts
-from phasepoint.report.names import METRICS, describe_machine
+from phasepoint.report.names import counted, describe_machine, metric_name
 from phasepoint.report.results import Results
+from phasepoint.report.verdict import MORE_MARKERS
 
-NOTABLE_SPREAD_PERCENT = 10
 NOTABLE_SHARE_LEFT_OUT = 0.05
 FEW_SLICES_PER_REGION = 3
-SMALL_WINDOW_SHARE = 0.1
-LONG_SLICE_SHARE, NOTABLE_LONG_SHARE, MANY_SLICES = 0.05, 0.2, 100
+LONG_SLICE_SHARE, NOTABLE_LONG_SHARE = 0.05, 0.2
 
 
 def recorded_conditions(results: Results) -> list[Conditions]:
     return [Conditions.from_json(run.conditions) for run in results.timings if run.conditions]
 
 
-def find_doubts(results: Results) -> list[str]:
+def find_doubts(results: Results, summary: Mapping[str, Any]) -> list[str]:
     conditions = recorded_conditions(results)
+    verdicts = [figures.get("verdict") for figures in summary["metrics"].values()]
+    sampled = not summary["no_score_reason"] and set(verdicts) != {"unsampled"}
     return [
+        *_from_selection(results),
         *_about_runs(results),
-        *_about_slices(results),
+        *_about_profile(results),
+        *(_about_slices(results) if sampled else []),
         *(doubts(conditions) if conditions else []),
     ]
+
+
+def _from_selection(results: Results) -> Iterator[str]:
+    """A warning that not every metric's selection gave says which did."""
+    said = results.selection_warnings
+    for warning in dict.fromkeys(warning for warnings in said for warning in warnings):
+        metrics = [
+            metric_name(regions[0].metric or "the vectors")
+            for regions, warnings in zip(results.selections, said, strict=True)
+            if warning in warnings
+        ]
+        which = "" if len(metrics) == len(said) else f" for {' and '.join(metrics)}"
+        yield f"Selection{which}: {warning}"
 
 
 def _about_runs(results: Results) -> Iterator[str]:
@@ -33,38 +50,35 @@ def _about_runs(results: Results) -> Iterator[str]:
             f"The timing runs were made on different hardware ({' / '.join(machines)}), so their "
             "mean describes neither. Delete the timing folder and run again on one kind of node."
         )
-    for estimate in results.estimates:
-        if (spread := estimate.get("spread_percent", 0)) > NOTABLE_SPREAD_PERCENT:
-            metric = METRICS.get(estimate["metric"], estimate["metric"])
-            yield (
-                f"The runs differ by {spread:.0f}% in {metric}, so part of the error is the "
-                "machine's noise. Use a quieter machine, or raise timing.runs."
-            )
+    if any(len(score["runs"]) == 1 for score in results.estimates if "measured" in score):
+        yield (
+            "One scoring run cannot tell the machine's stalls from the sampling error, so the "
+            "error includes both. Use --runs 3 or more."
+        )
 
 
-def _about_slices(results: Results) -> Iterator[str]:
+def _about_profile(results: Results) -> Iterator[str]:
     if results.notes and results.notes.share_left_out > NOTABLE_SHARE_LEFT_OUT:
         yield (
             f"{results.notes.share_left_out:.0%} of the CPU's instructions ran in other processes, "
             "such as a launcher, and are in no vector."
         )
+
+
+def _about_slices(results: Results) -> Iterator[str]:
     if len(results.window) < FEW_SLICES_PER_REGION * len(results.regions):
         yield (
             f"There are only {len(results.window):,} slices to choose from, so the regions save "
-            "little. Use a longer run, add marks to its main loop, or set a smaller interval."
+            f"little. {MORE_MARKERS}"
         )
+        return
     sizes = results.sizes[results.window.rows]
-    long = sizes[sizes > LONG_SLICE_SHARE * sizes.sum()]
-    if len(sizes) >= MANY_SLICES and long.sum() > NOTABLE_LONG_SHARE * sizes.sum():
-        measure = "time is" if "wall_ns" in results.times else "instructions are"
+    # In a run of few slices all are long, and that is no news.
+    long = sizes[sizes > max(LONG_SLICE_SHARE * sizes.sum(), 5 * sizes.mean())]
+    if long.sum() > NOTABLE_LONG_SHARE * sizes.sum():
+        measure = "time is" if results.size_metric else "instructions are"
         yield (
             f"{long.sum() / sizes.sum():.0%} of the {measure} in "
-            f"{len(long)} long slice{'s' * (len(long) > 1)}. A region is never shorter than a "
-            "slice, so that limits the speed-up. Add marks there, or profile in fixed intervals."
-        )
-    share = sizes.sum() / results.sizes.sum()
-    if share < SMALL_WINDOW_SHARE:
-        yield (
-            f"The slices covered are only {share:.0%} of the run. If that is not what you mean to "
-            "study, set the workload's window."
+            f"{counted(len(long), 'long slice')}. A region is never shorter than a slice, so that "
+            f"limits the speed-up. {MORE_MARKERS}"
         )

@@ -1,7 +1,8 @@
 """The figures of a workload's report, as PNG files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,19 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import ScalarFormatter
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
-from phasepoint.report.names import METHODS, METRICS
-from phasepoint.report.phases import COLOURS, DIMENSIONS, OTHER, Phases, phase_name
-from phasepoint.report.results import Results
+from phasepoint.report.names import METHODS, metric_name
+from phasepoint.report.phases import COLOURS, OTHER, Phases, phase_name
 
 TIMELINE_BINS, MATRIX_BINS, MOST_POINTS = 120, 240, 8000
+FEWEST_SLICES = 3
+# Code with no block in common is about 1.4 apart. Nearer than this, it is the same code.
+LEAST_DISTANCE = 0.05
+LEAST_ERROR_PERCENT = 0.001
 
 
 def _legend(phases: Phases) -> list[Patch]:
@@ -32,38 +36,75 @@ def _bin_edges(count: int, most: int) -> NDArray[np.int64]:
 
 def _differ(sizes: NDArray[np.float64]) -> bool:
     """A log axis would magnify the rounding of slices that are about equal, as intervals are."""
-    return bool(sizes.max() > 2 * np.quantile(sizes, 0.05))
+    positive = sizes[sizes > 0]
+    return bool(len(positive) and positive.max() > 10 * np.quantile(positive, 0.05))
+
+
+def _scale(phases: Phases) -> tuple[float, str]:
+    """A unit in which the slices' sizes are handy numbers, and the axis label for it."""
+    units = ("ns", "µs", "ms", "s") if phases.metric else ("", "thousands", "millions", "billions")
+    power = int(np.clip(np.log10(max(phases.sizes.mean(), 1)) // 3, 0, len(units) - 1))
+    name = metric_name(phases.metric) if phases.metric else "instructions"
+    return 1000.0**power, f"{name} ({units[power]})" if units[power] else name
+
+
+def _size_axis(axes: Axes, sizes: NDArray[np.float64]) -> None:
+    if _differ(sizes):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+    else:
+        axes.set_ylim(0, 1.1 * sizes.max() or 1)
 
 
 def _timeline(figure: Figure, phases: Phases) -> None:
-    whole, close = figure.subplots(2, height_ratios=[3, 2])
-    scale = 1e6
-    unit = "wall time (ms)" if phases.timed else "instructions (millions)"
-    edges = _bin_edges(len(phases.sizes), TIMELINE_BINS)
+    count = len(phases.sizes)
+    binned = count > TIMELINE_BINS
+    panels = figure.subplots(2, height_ratios=[3, 2]) if binned else [figure.subplots()]
+    whole = panels[0]
+    scale, unit = _scale(phases)
+    edges = _bin_edges(count, TIMELINE_BINS)
     widths, base = np.diff(edges), np.zeros(len(edges) - 1)
+    lefts = phases.first + edges[:-1] - 0.5
     for colour in [*(colour for colour, _ in phases.groups), OTHER]:
         part = (
             np.add.reduceat(phases.sizes * (phases.colours == colour), edges[:-1]) / widths / scale
         )
-        whole.bar(phases.first + edges[:-1], part, widths, base, color=colour, align="edge", lw=0)
+        whole.bar(lefts, part, widths, base, color=colour, align="edge", lw=0)
         base += part
     tops = np.full(len(phases.starts), base.max() * 1.07)
     (marks,) = whole.plot(phases.first + phases.starts, tops, "v", color="k", ms=4, label="region")
-    whole.set(ylabel=f"mean {unit}\nof a slice", title="The whole stretch")
-    shown = np.arange(len(phases.sizes))[phases.close_up]
-    close.bar(
-        phases.first + shown, phases.sizes[shown] / scale, 1, color=phases.colours[shown], lw=0
-    )
-    close.set(xlabel="slice", ylabel=unit.replace(" (", "\n("), title="A close-up, slice by slice")
-    if _differ(phases.sizes[shown]):
-        close.set_yscale("log")
-    for axes in (whole, close):
+    whole.set(ylabel=f"mean {unit}\nof a slice" if binned else unit, title="The whole window")
+    whole.set_ylim(0, 1.12 * base.max())
+    if binned:
+        shown, close = np.arange(count)[phases.close_up], panels[1]
+        sizes = phases.sizes[shown] / scale
+        close.bar(phases.first + shown, sizes, 1, color=phases.colours[shown], lw=0)
+        close.set(ylabel=unit.replace(" (", "\n("), title="A close-up, slice by slice")
+        _size_axis(close, sizes)
+    panels[-1].set_xlabel("slice")
+    for axes in panels:
         axes.margins(x=0.005)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(handles=[*_legend(phases), marks], loc="outside right center", title="phase")
 
 
+def _varies(points: NDArray[np.float64]) -> bool:
+    return bool(cdist(points[:1], points).max() > LEAST_DISTANCE)
+
+
+def _views(phases: Phases) -> list[tuple[NDArray[np.float64], int, int, str]]:
+    """The matrices that would show more than one colour: points, first slice, slices and title."""
+    count, near = len(phases.sizes), phases.signatures[phases.close_up]
+    edges = _bin_edges(count, MATRIX_BINS)
+    means = np.add.reduceat(phases.signatures, edges[:-1]) / np.diff(edges)[:, None]
+    views = [(means, phases.first, count, "The whole window")]
+    if count > TIMELINE_BINS:
+        views.append((near, phases.first + phases.close_up.start, len(near), "The close-up"))
+    return [view for view in views if _varies(view[0])]
+
+
 def _matrix(axes: Axes, points: NDArray[np.float64], first: int, count: int, title: str) -> None:
-    ends = (first, first + count)
+    ends = (first - 0.5, first + count - 0.5)
     image = axes.imshow(
         cdist(points, points),
         cmap="mako",
@@ -73,66 +114,77 @@ def _matrix(axes: Axes, points: NDArray[np.float64], first: int, count: int, tit
     )
     axes.set(title=title, xlabel="slice", ylabel="slice")
     axes.grid(False)
+    axes.locator_params(integer=True)
     axes.figure.colorbar(image, ax=axes, shrink=0.8, label="distance")
 
 
 def _similarity(figure: Figure, phases: Phases) -> None:
-    whole, close = figure.subplots(1, 2)
-    edges = _bin_edges(len(phases.sizes), MATRIX_BINS)
-    sums = np.add.reduceat(phases.signatures, edges[:-1])
-    _matrix(whole, sums / np.diff(edges)[:, None], phases.first, edges[-1], "The whole stretch")
-    near = phases.signatures[phases.close_up]
-    _matrix(close, near, phases.first + phases.close_up.start, len(near), "The close-up")
+    views = _views(phases)
+    for axes, view in zip(figure.subplots(1, len(views), squeeze=False)[0], views, strict=True):
+        _matrix(axes, *view)
 
 
 def _cluster_map(figure: Figure, phases: Phases) -> None:
-    code, size = figure.subplots(1, 2)
     shown = np.random.default_rng(0).permutation(len(phases.sizes))[:MOST_POINTS]
-    # The two extra rows let a run of one slice, or of equal ones, have a map too.
-    sample = np.vstack([phases.signatures[shown], 1e-9 * np.eye(2, DIMENSIONS)])
+    # The slice least like the first joins the sample, so that there is always an axis to find.
+    farthest = np.argmax(cdist(phases.signatures[:1], phases.signatures))
+    sample = phases.signatures[[*shown, 0, farthest]]
     x, y = PCA(2, random_state=0).fit(sample).transform(phases.signatures).T
-    for axes, height in ((code, y), (size, np.maximum(phases.sizes, 1))):
+    scale, unit = _scale(phases)
+    heights = {"code, second principal component": y} if np.ptp(y) > LEAST_DISTANCE else {}
+    heights[unit] = phases.sizes / scale
+    panels = figure.subplots(1, len(heights), squeeze=False)[0]
+    for axes, (label, height) in zip(panels, heights.items(), strict=True):
         axes.scatter(x[shown], height[shown], s=12, c=phases.colours[shown], alpha=0.5, lw=0)
         rings = axes.scatter(
             x[phases.chosen], height[phases.chosen], s=50, fc="none", ec="k", lw=0.8, label="region"
         )
-        axes.set_xlabel("code, first principal component")
-    code.set_ylabel("code, second principal component")
-    size.set_ylabel("wall time (ns)" if phases.timed else "instructions")
-    if _differ(phases.sizes[shown]):
-        size.set_yscale("log")
-    else:
-        size.set_ylim(0, 1.1 * max(phases.sizes.max(), 1))
+        axes.set(xlabel="code, first principal component", ylabel=label)
+    _size_axis(panels[-1], heights[unit])
     figure.legend(handles=[*_legend(phases), rings], loc="outside right center", title="phase")
 
 
-def _error_curves(figure: Figure, results: Results) -> None:
-    scored = [estimate for estimate in results.estimates if estimate.get("alternatives")]
+def _error_curves(figure: Figure, tables: Mapping[str, pd.DataFrame]) -> None:
     lines = {}
-    for axes, score in zip(figure.subplots(1, len(scored), squeeze=False)[0], scored, strict=True):
-        table = pd.DataFrame(score["alternatives"])
+    panels = figure.subplots(1, len(tables), squeeze=False)[0]
+    for axes, (metric, table) in zip(panels, tables.items(), strict=True):
         for (method, label), colour in zip(METHODS.items(), COLOURS, strict=False):
             own = table[table["method"] == method].groupby("regions_asked")["error_percent"].mean()
             if len(own):
-                (lines[label],) = axes.plot(own.clip(lower=0.001), "o-", color=colour, label=label)
+                errors = own.clip(lower=LEAST_ERROR_PERCENT)
+                (lines[label],) = axes.plot(errors, "o-", color=colour, label=label)
         axes.set(xscale="log", yscale="log", xlabel="regions allowed", ylabel="mean error")
-        axes.set_title(METRICS.get(score["metric"], score["metric"]), parse_math=False)
+        axes.set_title(metric_name(metric), parse_math=False)
         axes.set_xticks(sorted(set(table["regions_asked"])))
+        # Whole decades, since only they are labelled.
+        low, high = np.log10(axes.get_ylim())
+        axes.set_ylim(10 ** np.floor(low), 10 ** np.ceil(high))
         axes.minorticks_off()
         axes.xaxis.set_major_formatter(ScalarFormatter())
         axes.yaxis.set_major_formatter("{x:g}%")
     figure.legend(handles=list(lines.values()), loc="outside right center")
 
 
-def draw_figures(results: Results, phases: Phases, folder: Path) -> list[str]:
-    """Writes NAME.png for each name returned."""
-    drawings: dict[str, tuple[float, Callable[[Figure], None]]] = {
-        "timeline": (5.2, lambda figure: _timeline(figure, phases)),
-        "similarity": (4.4, lambda figure: _similarity(figure, phases)),
-        "clusters": (4.2, lambda figure: _cluster_map(figure, phases)),
+def draw_figures(
+    phases: Phases, alternatives: Mapping[str, list[dict[str, Any]]], folder: Path
+) -> list[str]:
+    """Writes NAME.png for each name returned. A figure with nothing to show is left out."""
+    drawings: dict[str, tuple[float, Callable[[Figure], None]]] = {}
+    if len(phases.sizes) >= FEWEST_SLICES and phases.sizes.any():
+        height = 5.2 if len(phases.sizes) > TIMELINE_BINS else 3.4
+        drawings["timeline"] = (height, lambda figure: _timeline(figure, phases))
+        if _views(phases):
+            drawings["similarity"] = (4.4, lambda figure: _similarity(figure, phases))
+        if _varies(phases.signatures):
+            drawings["clusters"] = (4.2, lambda figure: _cluster_map(figure, phases))
+    curves = {
+        metric: table
+        for metric, rows in alternatives.items()
+        if (table := pd.DataFrame(rows))["regions_asked"].nunique() > 1
+        and table["error_percent"].max() > LEAST_ERROR_PERCENT
     }
-    if any(estimate.get("alternatives") for estimate in results.estimates):
-        drawings["errors"] = (3.8, lambda figure: _error_curves(figure, results))
+    if curves and drawings:
+        drawings["errors"] = (3.8, lambda figure: _error_curves(figure, curves))
     with sns.axes_style("whitegrid", {"grid.color": ".92", "legend.frameon": False}):
         for name, (height, draw) in drawings.items():
             figure = Figure(figsize=(11, height), dpi=130, layout="constrained")

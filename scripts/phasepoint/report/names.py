@@ -4,6 +4,8 @@ import ctypes
 import re
 from functools import cache
 
+from phasepoint.support.pages import duration
+
 METRICS = {"wall_ns": "wall time", "gpu_ns": "GPU time"}
 METHODS = {
     "pilot": "With a pilot",
@@ -13,6 +15,22 @@ METHODS = {
     "simpoint": "SimPoint 3.2",
     "random": "Random sampling",
 }
+
+
+def metric_name(metric: str) -> str:
+    return METRICS.get(metric, metric)
+
+
+def stream_name(stream: str) -> str:
+    return stream.upper() if stream in ("cpu", "gpu") else stream
+
+
+def amount(metric: str, value: float) -> str:
+    return duration(value) if metric.endswith("_ns") else f"{value:,.6g}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 @cache

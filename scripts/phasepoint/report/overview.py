@@ -12,14 +12,20 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from phasepoint.report.names import METRICS, describe_machine
+from phasepoint.report.names import METRICS, describe_machine, metric_name
 from phasepoint.report.summary import FORMAT_VERSION
+from phasepoint.report.verdict import UNSAMPLED_SHARE, steady
 from phasepoint.support.arguments import key_and_value
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import read_json
 from phasepoint.support.pages import write_page
 
 TEMPLATE = Path(__file__).parent / "templates" / "overview.html"
+NO_SCORE = {
+    "unsampled": "no sampling took place",
+    "noisy": "noise swamps the error",
+    "timer": "the timer swamps the times",
+}
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -38,13 +44,37 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="overview.html")
 
 
+def _scores(summary: dict[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
+    """By metric: the figures of those that have a score, and why the others have none."""
+    scores, reasons = {}, {}
+    for metric, figures in summary.get("metrics", {}).items():
+        if "measured" not in figures:
+            continue
+        # A summary that an earlier release stored has no verdict.
+        sampled = (figures["speedup"] or 0) * UNSAMPLED_SHARE > 1
+        verdict = figures.get("verdict", "scored" if sampled else "unsampled")
+        if verdict == "scored":
+            scores[metric] = {"net_speedup": figures.get("speedup_with_warmup"), **steady(figures)}
+        else:
+            reasons[metric] = NO_SCORE[verdict]
+    return scores, reasons
+
+
+def _means(scores: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"workloads": len(scores)} | {
+        key: statistics.fmean(values) if values and None not in values else None
+        for key in ("error_percent", "speedup", "net_speedup")
+        for values in [[score[key] for score in scores]]
+    }
+
+
 def _draw(
     summaries: list[dict[str, Any]], published: dict[str, float], by: str, path: Path
 ) -> None:
     rows = [
-        (summary["workload"], METRICS.get(metric, metric), score["error_percent"], score["speedup"])
+        (summary["workload"], metric_name(metric), score["error_percent"], score["speedup"])
         for summary in summaries
-        for metric, score in summary["metrics"].items()
+        for metric, score in summary["scores"].items()
     ] + [(workload, by, error, None) for workload, error in published.items()]
     table = pd.DataFrame(rows, columns=["workload", "of", "error (%)", "speed-up"])
     table["workload"] = table["workload"].str.replace("$", r"\$")
@@ -62,7 +92,8 @@ def _draw(
 def run(args: argparse.Namespace) -> None:
     summaries = [read_json(path, FORMAT_VERSION) for path in args.summaries]
     for path, summary in zip(args.summaries, summaries, strict=True):
-        if not any("measured" in score for score in summary.get("metrics", {}).values()):
+        summary["scores"], summary["reasons"] = _scores(summary)
+        if not summary["scores"] and not summary["reasons"]:
             raise InputError(f"{path}: has no measured error to compare.")
         summary["link"] = quote(os.path.relpath(path.with_name("report.html"), args.output.parent))
     try:
@@ -70,16 +101,15 @@ def run(args: argparse.Namespace) -> None:
     except ValueError as error:
         raise InputError(f"--published: {error}") from error
     means = {
-        metric: {
-            key: statistics.fmean(score[key] for score in scores)
-            for key in ("error_percent", "speedup")
-        }
+        metric: _means([s["scores"][metric] for s in summaries if metric in s["scores"]])
         for metric in METRICS
-        if (scores := [s["metrics"][metric] for s in summaries if metric in s["metrics"]])
+        if any(metric in s["scores"] | s["reasons"] for s in summaries)
     }
     with TemporaryDirectory() as scratch:
-        figure = Path(scratch) / "overview.png"
-        _draw(summaries, published, args.published_by, figure)
+        figure = None
+        if sum(bool(summary["scores"]) for summary in summaries) > 1:
+            figure = Path(scratch) / "overview.png"
+            _draw(summaries, published, args.published_by, figure)
         context = {
             "args": args,
             "summaries": summaries,

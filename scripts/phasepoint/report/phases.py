@@ -26,7 +26,7 @@ class Phases:
         rows = results.window.rows
         self.first = results.window.first_slice
         self.signatures = project(results.streams, DIMENSIONS, seed=0)[rows]
-        self.timed = "wall_ns" in results.times
+        self.metric = results.size_metric
         self.sizes = results.sizes[rows]
         self.starts = np.array([region.first_slice - self.first for region in results.regions])
         held = np.concatenate([np.r_[region.rows] for region in results.regions]) - self.first

@@ -7,16 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from phasepoint.formats.markers import BEGIN
 from phasepoint.formats.regions import Region
 from phasepoint.host.conditions import describe
 from phasepoint.report import names
-from phasepoint.report.doubts import find_doubts, recorded_conditions
+from phasepoint.report.doubts import recorded_conditions
 from phasepoint.report.figures import draw_figures
+from phasepoint.report.headline import coverage, has_stalls, headlines
 from phasepoint.report.hot_code import HotCode
 from phasepoint.report.phases import OTHER, Phases, phase_name
 from phasepoint.report.results import Results, add_result_arguments, read_results
-from phasepoint.report.summary import FORMAT_VERSION, summarise
+from phasepoint.report.summary import FORMAT_VERSION, summarise, timer_overheads
+from phasepoint.report.verdict import steady
 from phasepoint.support.files import atomic_directory, write_json
 from phasepoint.support.pages import write_page
 
@@ -37,7 +38,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 def _region_rows(
     results: Results, regions: list[Region], phases: Phases, code: list[HotCode]
 ) -> list[dict[str, Any]]:
-    times = results.times.get(regions[0].metric or "wall_ns")
+    times = results.steady_times.get(regions[0].metric or "wall_ns")
     rows = []
     for region in sorted(regions, key=lambda region: -region.weight):
         colours = phases.colours_in(region)[:MOST_PHASES]
@@ -59,7 +60,8 @@ def _method_rows(score: dict[str, Any]) -> list[dict[str, Any]]:
     at_size = table[
         table["regions_asked"] == (enough.min() if len(enough) else table["regions_asked"].max())
     ]
-    figures = ["regions", "error_percent", "transfer_error_percent", "speedup"]
+    figures = ["regions", "error_percent", "transfer_error_percent", "speedup", "net_speedup"]
+    at_size = at_size.reindex(columns=["method", *figures])
     return [
         {"label": label, "seeds": len(own), **own[figures].astype(float).mean().dropna()}
         for method, label in names.METHODS.items()
@@ -76,13 +78,19 @@ def _command(results: Results) -> str | None:
 
 def run(args: argparse.Namespace) -> None:
     results = read_results(args)
-    summary = summarise(args.name or args.vectors[0].name, results, find_doubts(results))
+    summary = summarise(args.name or args.vectors[0].name, results)
+    scores = {
+        metric: steady(figures)
+        for metric, figures in summary["metrics"].items()
+        if figures.get("verdict") == "scored"
+    }
+    compared = {metric: score for metric, score in scores.items() if score.get("alternatives")}
     phases = Phases(results)
     blocks = results.blocks
     code = [] if blocks is None else [HotCode(stream, blocks) for stream in results.streams]
     folder = args.figures or args.output.with_name(f"{args.output.stem}-figures")
     with atomic_directory(folder, "timeline.png") as scratch:
-        figures = draw_figures(results, phases, scratch)
+        figures = draw_figures(phases, {m: s["alternatives"] for m, s in compared.items()}, scratch)
     conditions = recorded_conditions(results)
     if args.summary:
         write_json(args.summary, FORMAT_VERSION, summary)
@@ -90,16 +98,18 @@ def run(args: argparse.Namespace) -> None:
         "summary": summary,
         "results": results,
         "names": names,
-        "marked": BEGIN in (results.markers or ()),
+        "headlines": headlines(summary),
+        "coverage": coverage(summary),
+        "scores": scores,
+        "overheads": timer_overheads(results.timings),
+        "has_stalls": has_stalls,
         "description": args.description,
         "repeat": args.repeat,
         "command": _command(results),
         "figures": {name: folder / f"{name}.png" for name in figures},
         "selections": [_region_rows(results, s, phases, code) for s in results.selections],
         "hottest": [stream.hottest(results.window.rows, 8) for stream in code],
-        "methods": {
-            e["metric"]: _method_rows(e) for e in results.estimates if e.get("alternatives")
-        },
+        "methods": {metric: _method_rows(score) for metric, score in compared.items()},
         "conditions": describe(conditions) if conditions else [],
     }
     write_page(args.output, TEMPLATE, context)

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from phasepoint.estimate.stalls import without_stalls
 from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
 from phasepoint.formats.estimates import read_estimate
 from phasepoint.formats.machine_summary import read_machine_summary
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.runs import Run, read_run
+from phasepoint.formats.selection import read_warnings
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, read_window
@@ -51,9 +53,13 @@ class Results:
     streams: list[Stream]
     window: Window
     selections: list[list[Region]]
+    selection_warnings: list[list[str]]
+    """For each selection."""
     estimates: list[dict[str, Any]]
     times: dict[str, NDArray[np.float64]]
     """By metric: each slice's mean over the scoring runs."""
+    steady_times: dict[str, NDArray[np.float64]]
+    """The same without the machine's stalls."""
     phases: NDArray[np.int64] | None
     """For each slice of the window, the region that stands for it."""
     markers: list[str] | None
@@ -73,17 +79,23 @@ class Results:
         return self.selections[0]
 
     @cached_property
-    def sizes(self) -> NDArray[np.float64]:
-        """Each slice's wall time or, without one, its instructions."""
-        if "wall_ns" in self.times:
-            return self.times["wall_ns"]
+    def instructions(self) -> NDArray[np.float64]:
         return np.asarray(np.sum([stream.instructions() for stream in self.streams], axis=0))
+
+    @property
+    def size_metric(self) -> str | None:
+        """What the figures measure slices in; None for instructions."""
+        return next((metric for metric in ("wall_ns", "gpu_ns") if metric in self.times), None)
+
+    @property
+    def sizes(self) -> NDArray[np.float64]:
+        return self.steady_times[self.size_metric] if self.size_metric else self.instructions
 
     def regions_for(self, metric: str) -> list[Region]:
         return next((s for s in self.selections if s[0].metric == metric), self.regions)
 
 
-def _mean_times(paths: list[Path], metric: str, slices: int) -> NDArray[np.float64]:
+def _read_runs(paths: list[Path], metric: str, slices: int) -> NDArray[np.float64]:
     runs = []
     for path in paths:
         values = read_measurements(path, [metric])[metric]
@@ -93,7 +105,7 @@ def _mean_times(paths: list[Path], metric: str, slices: int) -> NDArray[np.float
                 f"{slices} slices. For measurements of regions, give their --estimates."
             )
         runs.append(values.sort_index().to_numpy(np.float64))
-    return np.asarray(np.mean(runs, axis=0))
+    return np.array(runs)
 
 
 def read_results(args: argparse.Namespace) -> Results:
@@ -121,12 +133,15 @@ def read_results(args: argparse.Namespace) -> Results:
         raise InputError(f"{args.phases}: is of another window. Give the one that `select` had.")
     estimates = [read_estimate(path) for path in args.estimates]
     scored = [estimate["metric"] for estimate in estimates if "measured" in estimate]
+    runs = {m: _read_runs(args.measurements, m, slices) for m in scored if args.measurements}
     return Results(
         streams=streams,
         window=window,
         selections=selections,
+        selection_warnings=[read_warnings(p.with_name("selection.json")) for p in args.regions],
         estimates=estimates,
-        times={m: _mean_times(args.measurements, m, slices) for m in scored if args.measurements},
+        times={metric: each.mean(axis=0) for metric, each in runs.items()},
+        steady_times={m: without_stalls(each, m).runs.mean(axis=0) for m, each in runs.items()},
         phases=phases,
         markers=markers,
         blocks=read_blocks(args.blocks) if args.blocks else None,

@@ -6,14 +6,28 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phasepoint import __version__
+from phasepoint.estimate.scoring import Warmup
+from phasepoint.formats.markers import INTERVAL
 from phasepoint.formats.runs import Run
+from phasepoint.report.doubts import find_doubts
+from phasepoint.report.headline import coverage, headlines
+from phasepoint.report.names import metric_name
 from phasepoint.report.results import Results
+from phasepoint.report.verdict import judge, unsampled
+from phasepoint.simulators.instructions import DEFAULT_WARMUP_INSTRUCTIONS
 from phasepoint.simulators.warmup import WARMUP_LAUNCHES
 
 FORMAT_VERSION = 1
 _PACKAGES = ("snakemake", "numpy", "scipy", "scikit-learn")
+_NOT_SAMPLED: dict[str, Any] = {
+    **dict.fromkeys(("error_percent", "transfer_error_percent", "noise_percent")),
+    **dict.fromkeys(("speedup", "net_speedup", "low", "high", "rerun_low", "rerun_high")),
+    "interval_reason": "no sampling took place",
+    "alternatives": [],
+}
 
 
 def _speedup_with_warmup(results: Results, metric: str) -> float | None:
@@ -23,6 +37,10 @@ def _speedup_with_warmup(results: Results, metric: str) -> float | None:
         needed[max(0, region.first_slice - WARMUP_LAUNCHES) : region.last_slice + 1] = True
     cost = times[needed].sum()
     return float(times[results.window.rows].sum() / cost) if cost else None
+
+
+def _percent_within(results: Results, sizes: NDArray[np.float64]) -> float:
+    return float(100 * (sizes[results.window.rows].sum() / sizes.sum()))
 
 
 def _metric(results: Results, estimate: dict[str, Any]) -> dict[str, Any]:
@@ -35,11 +53,52 @@ def _metric(results: Results, estimate: dict[str, Any]) -> dict[str, Any]:
             figures["warmup_launches"] = WARMUP_LAUNCHES
         figures["before_window"] = float(times[: window.first_slice].sum())
         figures["after_window"] = float(times[window.last_slice + 1 :].sum())
+        figures["window_percent"] = _percent_within(results, times)
+    if "measured" in figures:
+        verdict = judge(results, estimate, metric_name(metric))
+        figures |= {"verdict": verdict.kind, "no_score_reason": verdict.reason}
+        if verdict.kind != "scored":
+            figures["sampling_error_percent"] = None
+            figures.pop("without_stalls", None)
+        if verdict.kind == "unsampled":
+            figures |= _NOT_SAMPLED | dict.fromkeys(figures.keys() & {"speedup_with_warmup"})
     return figures
 
 
-def _timer_overhead_percent(timings: list[Run]) -> float | None:
-    """By the program's own clock if it prints one; else whole processes, start-up included."""
+def _in_instructions(results: Results) -> dict[str, Any]:
+    """What the regions save, as far as the profile alone can tell."""
+    counts = np.zeros(results.slices)
+    counts[results.window.rows] = results.instructions[results.window.rows]
+    own = sum(counts[region.rows].sum() for region in results.regions)
+    total = counts.sum()
+    verdict = unsampled(own / total, "instructions") if total else None
+    net = warmup = None
+    if results.markers and results.markers[0] != INTERVAL:
+        warming = Warmup(results.markers)
+        net, warmup = warming.net_speedup(results.regions, counts), warming.description
+    elif own and (results.markers or results.regions[0].interval):
+        net = float(total / (own + _warmup_instructions(results, counts)))
+        warmup = f"{DEFAULT_WARMUP_INSTRUCTIONS:,} instructions"
+    return {
+        "instruction_speedup": float(total / own) if own and not verdict else None,
+        "instruction_net_speedup": None if verdict else net,
+        "warmup": warmup,
+        "no_score_reason": verdict.reason if verdict and not results.estimates else None,
+    }
+
+
+def _warmup_instructions(results: Results, counts: NDArray[np.float64]) -> float:
+    """A warm-up reaches back no further than the region before."""
+    regions = sorted(results.regions, key=lambda region: region.first_slice)
+    ends = [0, *(region.last_slice + 1 for region in regions)]
+    return sum(
+        min(DEFAULT_WARMUP_INSTRUCTIONS, float(counts[end : region.first_slice].sum()))
+        for end, region in zip(ends, regions, strict=False)
+    )
+
+
+def timer_overheads(timings: list[Run]) -> list[float]:
+    """In percent, for each pair: by the program's own clock, or else of whole processes."""
     ratios = [
         run.duration.reported / run.baseline.reported
         if run.duration.reported and run.baseline.reported
@@ -47,7 +106,7 @@ def _timer_overhead_percent(timings: list[Run]) -> float | None:
         for run in timings
         if run.baseline
     ]
-    return 100 * (statistics.median(ratios) - 1) if ratios else None
+    return [100 * (ratio - 1) for ratio in ratios]
 
 
 def _slowdowns(results: Results) -> dict[str, float | None]:
@@ -75,9 +134,10 @@ def _versions(results: Results) -> dict[str, str]:
     return versions
 
 
-def summarise(name: str, results: Results, warnings: list[str]) -> dict[str, Any]:
+def summarise(name: str, results: Results) -> dict[str, Any]:
     measured_on = results.timings[0] if results.timings else results.profile
-    return {
+    overheads = timer_overheads(results.timings)
+    summary = {
         "workload": name,
         "slices": results.slices,
         "window": [results.window.first_slice, results.window.last_slice],
@@ -87,9 +147,19 @@ def summarise(name: str, results: Results, warnings: list[str]) -> dict[str, Any
             stream.name: int(stream.instructions()[results.window.rows].sum())
             for stream in results.streams
         },
+        "window_instructions_percent": {
+            stream.name: _percent_within(results, stream.instructions())
+            for stream in results.streams
+            if stream.counts.nnz
+        },
+        **_in_instructions(results),
         **_slowdowns(results),
-        "timer_overhead_percent": _timer_overhead_percent(results.timings),
-        "warnings": warnings,
+        "timer_overhead_percent": statistics.median(overheads) if overheads else None,
         "versions": _versions(results),
         "machine": measured_on.hardware if measured_on else {},
+    }
+    sentences = [text for pair in headlines(summary).values() for text in pair if text]
+    return summary | {
+        "headline": " ".join([*sentences, coverage(summary)]),
+        "warnings": find_doubts(results, summary),
     }

@@ -1,0 +1,66 @@
+"""Tell a machine's stalls from a program's own time, by how repeated runs agree in each slice.
+
+What a program does in a slice it does in every run, and a stall only ever adds time. Nothing here
+knows which slices were selected, so a bad selection is as bad without the stalls as with them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from phasepoint.formats.regions import Region
+
+Floats = NDArray[np.float64]
+
+STALL_FACTOR = 1.5
+# Shorter delays are a program's own: threads that wake, and kernels that overlap in other ways.
+SHORTEST_STALL_NS = 200_000
+
+
+@dataclass(frozen=True)
+class Steady:
+    runs: Floats
+    """A row for each run. A stalled slice has the time that the other runs give it."""
+    variances: Floats | None
+    """Of each slice's mean over `runs`. None for one run."""
+
+    def noise_percent(self, regions: Sequence[Region]) -> float | None:
+        """How far, 19 times in 20, the noise that is left moves the error of these regions."""
+        if self.variances is None:
+            return None
+        leverage = np.full(len(self.variances), -1.0)
+        for region in regions:
+            leverage[region.rows] += region.multiplier
+        deviation = np.sqrt(leverage**2 @ self.variances)
+        return float(100 * ndtri(0.975) * deviation / self.runs.mean(axis=0).sum())
+
+
+def _paces(runs: Floats) -> Floats:
+    """How slow each run was throughout, as a column. That slows the regions and the rest alike."""
+    timed = runs[:, runs.all(axis=0)]
+    if not timed.size:
+        return np.ones((len(runs), 1))
+    paces: Floats = np.median(timed / timed.min(axis=0), axis=1, keepdims=True)
+    # A run that was slower than this in most slices was stalled in most.
+    paces = np.minimum(paces, STALL_FACTOR * paces.min())
+    return paces / float(paces.mean())
+
+
+def without_stalls(runs: Floats, metric: str) -> Steady:
+    """`runs` has a row for each run and a column for each slice. Only times can stall."""
+    if len(runs) == 1:
+        return Steady(runs, None)
+    paces = _paces(runs)
+    level = runs / paces
+    fastest = level.min(axis=0)
+    limit = np.maximum(STALL_FACTOR * fastest, fastest + SHORTEST_STALL_NS)
+    kept = level <= (limit if metric.endswith("_ns") else np.inf)
+    counts = kept.sum(axis=0)
+    means = level.mean(axis=0, where=kept)
+    variances = level.var(axis=0, where=kept) / np.maximum(counts - 1, 1)
+    # A time that no other run confirms may hold a stall too. The next fastest shows how large.
+    doubt = np.minimum(np.partition(level, 1, axis=0)[1] - fastest, fastest) / 2
+    return Steady(np.where(kept, runs, means * paces), np.where(counts > 1, variances, doubt**2))
