@@ -4,6 +4,7 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
+from phasepoint.pipeline.config import SHIPPED_CONFIG, as_typed
 from phasepoint.pipeline.flow import Flow, plain_errors
 from phasepoint.pipeline.guards import claim_folder, require_gpu
 from phasepoint.pipeline.names import RESERVED_NAMES
@@ -11,6 +12,12 @@ from phasepoint.pipeline.slurm import cancel_leftover_jobs, spare_hopeless_retri
 
 min_version("9.27")
 
+
+configfile: SHIPPED_CONFIG
+
+
+with plain_errors():
+    config = as_typed(config, workflow)
 flow = Flow(config, checkpoints)
 
 

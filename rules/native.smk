@@ -13,7 +13,7 @@ flow = Flow(config, checkpoints)
 
 def kit_prefixes(wildcards):
     with plain_errors():
-        if not flow.config["tools"].get(wildcards.tool):
+        if not flow.settings.tools.get(wildcards.tool):
             raise InputError(f"tools.{wildcards.tool} is not set. {kit_advice(wildcards.tool)}")
     return flow.existing_prefixes(wildcards)
 

@@ -29,8 +29,8 @@ rule count:
         gpu=1,
         timeout_s=flow.timeout_s,
     params:
-        metrics=flow.config["ncu"]["metrics"],
-        clock_control=flow.config["ncu"]["clock_control"],
+        metrics=flow.settings.ncu.metrics,
+        clock_control=flow.settings.ncu.clock_control,
         code=stage_digest("count"),
     shell:
         r"""
@@ -75,7 +75,7 @@ rule tabulate_counters:
     input:
         expand(
             rules.extrapolate_counter.output.estimate,
-            counter=flow.config["ncu"]["metrics"],
+            counter=flow.settings.ncu.metrics,
             allow_missing=True,
         ),
     output:

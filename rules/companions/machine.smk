@@ -4,29 +4,22 @@ import sys
 from functools import cache
 
 from phasepoint.host.gpus import visible_gpus
-from phasepoint.host.machine_programs import RECIPES
-from phasepoint.pipeline.config import check_config
 from phasepoint.pipeline.digest import stage_digest
-from phasepoint.pipeline.flow import Flow, files_in, plain_errors, repeated
-from phasepoint.support.shipped import PACKAGE, ROOT
+from phasepoint.pipeline.flow import Flow, files_in, repeated
+from phasepoint.support.shipped import PACKAGE
 
 flow = Flow(config, checkpoints)
-
-with plain_errors():
-    check_config(flow.config, ROOT / "workflow/schemas/machine.schema.yaml")
-
-MACHINE = {"gpu": "auto", "transfer_flags": []} | flow.config.get("machine", {})
 
 
 @cache
 def measured_gpus():
     """The GPU whose hierarchy is measured, then another for peer copies if there is one."""
-    if MACHINE["gpu"] == "none":
+    if flow.settings.machine.gpu == "none":
         return []
     visible = range(len(visible_gpus()))
-    if MACHINE["gpu"] == "auto":
+    if flow.settings.machine.gpu == "auto":
         return list(visible[:2])
-    chosen = int(MACHINE["gpu"])
+    chosen = int(flow.settings.machine.gpu)
     return [chosen, *(gpu for gpu in visible if gpu != chosen)][:2]
 
 
@@ -110,7 +103,7 @@ rule measure_transfers:
         slurm_extra="--exclusive",
     params:
         gpus=lambda wildcards: repeated("--cuda", measured_gpus()),
-        flags=flow.tune_flags + MACHINE["transfer_flags"],
+        flags=flow.tune_flags + flow.settings.machine.transfer_flags,
     shell:
         r"""
         {sys.executable:q} -m phasepoint transfers --program {input.program:q} \

@@ -2,54 +2,51 @@
 
 import sys
 
-from phasepoint.companions.checks.execution import split_command
+from phasepoint.formats.sections import Name, validated
 from phasepoint.host.gpus import visible_gpus
-from phasepoint.pipeline.config import check_config
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow, plain_errors, repeated
 from phasepoint.pipeline.plan import Plan
 from phasepoint.support.errors import InputError
-from phasepoint.support.shipped import PACKAGE, ROOT
+from phasepoint.support.shipped import PACKAGE
 
 flow = Flow(config, checkpoints)
 
-with plain_errors():
-    check_config(flow.config, ROOT / "workflow/schemas/optimize.schema.yaml")
+PROGRAMS = {}
+if flow.settings.optimize:
+    from phasepoint.companions.optimize.settings import Program
+
+    with plain_errors():
+        PROGRAMS = validated(dict[Name, Program], flow.settings.optimize, "optimize")
 
 
 def optimize_settings(wildcards):
     with plain_errors():
-        if wildcards.program not in flow.config.get("optimize", {}):
+        if wildcards.program not in PROGRAMS:
             raise InputError(f"config: optimize has no {wildcards.program}. Declare it there.")
-        settings = {"inputs": [], **flow.config["optimize"][wildcards.program]}
-        options = split_command(settings["options"]) if settings.get("options") else []
-        return settings | {"options": options}
+    return PROGRAMS[wildcards.program]
 
 
 def optimize_flags(wildcards):
-    return {word.partition("=")[0] for word in optimize_settings(wildcards)["options"]}
+    return {word.partition("=")[0] for word in optimize_settings(wildcards).options}
 
 
 def optimize_timer(wildcards):
     """The back end that timed the workload, unless the options say how to time the kernels."""
     clocked = optimize_flags(wildcards) & {"--timer", "--report-regex"}
-    return (
-        flow.built(["cupti"])
-        if optimize_settings(wildcards).get("workload") and not clocked
-        else []
-    )
+    return flow.built(["cupti"]) if optimize_settings(wildcards).workload and not clocked else []
 
 
 def optimize_topology(wildcards):
     options = optimize_flags(wildcards)
-    gpu = flow.config.get("machine", {}).get("gpu", "auto")
+    gpu = flow.settings.machine.gpu
     measured = visible_gpus() if gpu == "auto" else gpu != "none"
     sized = "--topology" in options or {"--csize", "--nblks"} <= options
     return ["results/machine/gpu-topology.json"] if measured and not sized else []
 
 
 def optimize_profile(wildcards):
-    if not (workload := optimize_settings(wildcards).get("workload")):
+    if not (workload := optimize_settings(wildcards).workload):
         return []
     with plain_errors():
         runs = Plan(flow.workloads[workload], "cuda").scoring_runs
@@ -59,18 +56,18 @@ def optimize_profile(wildcards):
 
 def optimize_words(wildcards):
     settings = optimize_settings(wildcards)
-    words = [settings["source"], f"--build={settings['build']}", f"--run={settings['run']}"]
-    if workload := settings.get("workload"):
+    words = [settings.source, f"--build={settings.build}", f"--run={settings.run}"]
+    if workload := settings.workload:
         words.append(f"--profile=results/{workload}")
     words += [f"--timer={f}/libphasepoint_cupti_timer.so" for f in optimize_timer(wildcards)]
-    return words + repeated("--topology", optimize_topology(wildcards)) + settings["options"]
+    return words + repeated("--topology", optimize_topology(wildcards)) + settings.options
 
 
 rule optimize:
     """Try a file's rewrites. It claims every core, so nothing runs beside it."""
     input:
-        source=lambda wildcards: optimize_settings(wildcards)["source"],
-        inputs=lambda wildcards: optimize_settings(wildcards)["inputs"],
+        source=lambda wildcards: optimize_settings(wildcards).source,
+        inputs=lambda wildcards: optimize_settings(wildcards).inputs,
         topology=optimize_topology,
         profile=optimize_profile,
         timer=optimize_timer,

@@ -1,13 +1,12 @@
 # In: the ports of the config, or benchmarks/ports/. Out: results/ports/ (docs/ports.md).
 
 import sys
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
-from phasepoint.companions.ports.port import EXAMPLES, VARIANTS, chosen_ports
-from phasepoint.companions.ports.toolchains import TOOLS as PORT_TOOLS
-from phasepoint.companions.ports.toolchains import system_compiler
+from phasepoint.formats.sections import validated
 from phasepoint.host.gpus import visible_gpus
-from phasepoint.pipeline.config import check_config
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow, files_in, plain_errors, repeated
 from phasepoint.support.errors import InputError
@@ -15,27 +14,50 @@ from phasepoint.support.shipped import PACKAGE, ROOT
 
 flow = Flow(config, checkpoints)
 
-with plain_errors():
-    check_config(flow.config, ROOT / "workflow/schemas/ports.schema.yaml")
-    PORT_SETTINGS = {"install": [], "sycl_device": "auto", "outputs_from": [], "runs": 20}
-    PORT_SETTINGS |= flow.config.get("ports", {})
-    PORTS = chosen_ports(PORT_SETTINGS)
+
+def port_code(module):
+    """Imported on first use, so that a workload's run loads none of it."""
+    return import_module(f"phasepoint.companions.ports.{module}")
+
+
+@cache
+def port_settings():
+    with plain_errors():
+        return validated(port_code("settings").Ports, flow.settings.ports, "ports")
+
+
+@cache
+def ports():
+    with plain_errors():
+        return port_code("port").chosen_ports(port_settings())
+
+
+def port_of(wildcards):
+    with plain_errors():
+        if wildcards.port not in ports():
+            raise InputError(f"There is no port {wildcards.port}, only {', '.join(ports())}.")
+    return ports()[wildcards.port]
+
+
+if flow.settings.ports:
+    ports()
 
 
 wildcard_constraints:
-    port="|".join(PORTS),
-    variant="|".join(VARIANTS),
+    port=r"[A-Za-z0-9][\w-]*",
+    variant="cpp|cuda|sycl",
 
 
 def port_tools(wildcards):
     """Only those that the config asks for or names; the others are looked for on PATH."""
-    wanted = {PORT_TOOLS[wildcards.variant], *["compiler"] * (wildcards.variant == "cuda")}
-    offered = {*PORT_SETTINGS["install"], *flow.config["tools"]}
+    compiler = port_code("toolchains").TOOLS[wildcards.variant]
+    wanted = {compiler, *["compiler"] * (wildcards.variant == "cuda")}
+    offered = {*port_settings().install, *flow.settings.tools}
     return [flow.tool_receipt(tool) for tool in sorted(wanted & offered)]
 
 
 def outputs_of_other_machines(wildcards):
-    folders = [Path(folder).expanduser() for folder in PORT_SETTINGS["outputs_from"]]
+    folders = [Path(folder).expanduser() for folder in port_settings().outputs_from]
     with plain_errors():
         for folder in folders:
             if not folder.is_dir():
@@ -46,7 +68,7 @@ def outputs_of_other_machines(wildcards):
 rule port_example_input:
     """Make a signal or an array, the same on every machine."""
     input:
-        script=EXAMPLES / "inputs.py",
+        script=ROOT / "benchmarks/ports/inputs.py",
     output:
         "results/_inputs/ports/{file}",
     log:
@@ -59,19 +81,20 @@ rule port_example_input:
 rule port_build:
     """Compile one variant. A missing or failing compiler is a result, not the end of the run."""
     input:
-        sources=lambda wildcards: PORTS[wildcards.port].files(wildcards.variant),
+        sources=lambda wildcards: port_of(wildcards).files(wildcards.variant),
         tools=port_tools,
     output:
         folder=directory("results/ports/{port}/build/{variant}"),
     log:
         "results/ports/{port}/logs/build-{variant}.log",
     params:
-        port=lambda wildcards: PORTS[wildcards.port].build_settings(wildcards.variant).to_json(),
+        port=lambda wildcards: port_of(wildcards).build_settings(wildcards.variant).to_json(),
         tools=lambda wildcards: repeated("--tool", port_tools(wildcards)),
         device=lambda wildcards: (
-            PORT_SETTINGS["sycl_device"] if wildcards.variant == "sycl" else "auto"
+            port_settings().sycl_device if wildcards.variant == "sycl" else "auto"
         ),
-        on_path=lambda wildcards: port_tools(wildcards) or system_compiler(wildcards.variant),
+        on_path=lambda wildcards: port_tools(wildcards)
+        or port_code("toolchains").system_compiler(wildcards.variant),
         compiled_for=lambda wildcards: visible_gpus() if wildcards.variant == "cuda" else [],
         code=stage_digest("port-build"),
     shell:
@@ -88,9 +111,9 @@ rule port_check:
     input:
         builds=lambda wildcards: [
             f"results/ports/{wildcards.port}/build/{variant}"
-            for variant in PORTS[wildcards.port].sources
+            for variant in port_of(wildcards).sources
         ],
-        inputs=lambda wildcards: PORTS[wildcards.port].inputs,
+        inputs=lambda wildcards: port_of(wildcards).inputs,
         others=lambda wildcards: files_in(*outputs_of_other_machines(wildcards)),
     output:
         folder=directory("results/ports/{port}/check"),
@@ -100,11 +123,11 @@ rule port_check:
     resources:
         gpu=lambda wildcards: int(bool(visible_gpus())),
     params:
-        port=lambda wildcards: PORTS[wildcards.port].to_json(),
+        port=lambda wildcards: port_of(wildcards).to_json(),
         builds="results/ports/{port}/build",
         others=lambda wildcards: repeated("--outputs-from", outputs_of_other_machines(wildcards)),
-        device=PORT_SETTINGS["sycl_device"],
-        runs=PORT_SETTINGS["runs"],
+        device=lambda wildcards: port_settings().sycl_device,
+        runs=lambda wildcards: port_settings().runs,
         code=stage_digest("port-check"),
     shell:
         r"""
@@ -120,7 +143,7 @@ rule port_check:
 rule port_report:
     """The nine steps of every port, as a page and as Markdown."""
     input:
-        checks=[f"results/ports/{port}/check" for port in PORTS],
+        checks=lambda wildcards: [f"results/ports/{port}/check" for port in ports()],
         template=PACKAGE / "companions/ports/templates/ports.html",
     output:
         page="results/ports/report.html",

@@ -39,6 +39,7 @@ LISTED = {
 }
 
 _FOR_RULES = {
+    "schema": Command("pipeline.schema", "Print the config's JSON schema"),
     "install": Command("host.install", "Install a tool from conda-forge, or adopt your own copy"),
     "build": Command("record.build", "Compile a back end"),
     "declare": Command("record.declare", "Pin down a workload's command and inputs"),

@@ -6,10 +6,11 @@ import pytest
 from phasepoint.formats.blocks import read_notes
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.regions import read_regions
+from phasepoint.formats.sections import validated
 from phasepoint.formats.streams import read_npz
 from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.plan import declared_markers
-from phasepoint.pipeline.settings import check_config
+from phasepoint.pipeline.settings import Settings
 from phasepoint.pipeline.workloads import Workloads
 from phasepoint.support.errors import InputError
 
@@ -69,11 +70,10 @@ def test_exp_bbv_goes_through_the_pipeline(built, snakemake, compile_with, tmp_p
         ({"profiler": {"command": "x", "cpu": "../bb"}}, "inside the folder"),
     ],
 )
-def test_an_incomplete_profiler_setting_is_explained(root, settings, message):
-    config = {"workloads": {"w": {"command": "true", **settings}}, "select": {}, "timing": {}}
+def test_an_incomplete_profiler_setting_is_explained(settings, message):
+    config = {"workloads": {"w": {"command": "true", **settings}}}
     with pytest.raises(InputError, match=message):
-        check_config(config, root / "workflow/schemas/config.schema.yaml")
-        declared_markers(Workloads(config)["w"])
+        declared_markers(Workloads(validated(Settings, config))["w"])
 
 
 def test_cpu_and_gpu_files_become_two_streams_with_xpupoint_markers(imported, tmp_path):

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import yaml
 from phasepoint.cli import main, parse_arguments
-from phasepoint.pipeline.config import DEFAULTS, check_config
-from phasepoint.pipeline.settings import with_defaults
+from phasepoint.formats.config import read_config
+from phasepoint.formats.sections import validated
+from phasepoint.pipeline.schema import Config
 from phasepoint.pipeline.workloads import Workloads
 
 ROOT = Path(__file__).parent.parent.parent
@@ -105,12 +105,10 @@ def test_the_commands_run(page, prepare_for):
 
 
 @each_page
-def test_the_configs_are_accepted(page):
+def test_the_configs_are_accepted(page, tmp_path):
     for block in blocks(page, "yaml"):
-        config = with_defaults(yaml.safe_load(block), DEFAULTS)
-        for schema in ROOT.glob("workflow/schemas/*.yaml"):
-            check_config(config, schema)
-        assert Workloads(config).wanted
+        (tmp_path / "config.yaml").write_text(block)
+        assert Workloads(validated(Config, read_config(tmp_path / "config.yaml"))).wanted
 
 
 def test_the_pipelines_are_planned(prepare_for, tmp_path_factory):

@@ -19,8 +19,12 @@ def folder(tmp_path, monkeypatch):
     [
         ("\ufeffworkloads: {}\r\n", True, False),
         ('"tools" : [broken', True, False),
-        ("workload:\n  mine: {command: x}", False, True),
-        ("select: {regions: 5}", False, True),
+        ("workload:\n  mine: {command: x}", True, False),
+        ("select: {regions: 5}", True, False),
+        ("select: {regions: 5}\nthreads: 4", True, False),
+        ("timing: {runs: 5", True, False),
+        ("machine: frontier\nports: [80]", False, True),
+        ("timing: {step: 0.1}\nmesh: fine", False, True),
         ("mesh: fine\nsteps: 3", False, False),
     ],
 )
@@ -34,7 +38,7 @@ def test_a_config_that_may_be_ours_is_never_ignored_in_silence(capsys, text, our
     ("content", "cause"),
     [
         (b"tools: {", "not valid YAML"),
-        (b"tools: {compiler: 5}", "tools.compiler"),
+        (b"tools: {compiler: {a: b}}", "tools.compiler"),
         (b"tools: {compiler: /gr\xf6\xdfe}", "Save it as UTF-8"),
     ],
 )

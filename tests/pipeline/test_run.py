@@ -6,10 +6,6 @@ import os
 import sys
 
 import pytest
-import yaml
-from phasepoint.pipeline.settings import check_config
-from phasepoint.pipeline.workloads import Workloads
-from phasepoint.support.errors import InputError
 from phasepoint.support.files import write_text
 
 QUICK = ["--runs", 1, "--pilots", 0, "--regions", 5]
@@ -76,19 +72,6 @@ def test_a_mistake_is_named(run, words, cause):
     assert cause in run(*words, status=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("config", "advice"),
-    [
-        ({"select": {"region": 5}}, "select.region is not a setting. Did you mean regions?"),
-        ({"workloads": {"w": {"comand": "x"}}}, "Did you mean command?"),
-        ({"workloads": {"w": {"command": "x", "interval": "1e7"}}}, "write it in digits"),
-    ],
-)
-def test_a_wrong_setting_says_what_to_write(root, config, advice):
-    with pytest.raises(InputError, match=advice):
-        check_config(config, root / "workflow/schemas/config.schema.yaml")
-
-
 def test_python_marks_cut_slices_and_are_harmless_elsewhere(stages):
     script = "import phasepoint as p; p.begin(); p.mark('step'); p.end()"
     write_text(stages.folder / "markers.txt", "mark:begin\nmark:step\nmark:end\nEXIT\n")
@@ -103,30 +86,3 @@ def test_doctor_gives_each_back_end_a_state_and_each_missing_one_a_fix(phasepoin
     assert (states["openmp"], states["valgrind"], states["pin"]) == ("ready", "missing", "missing")
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         assert " missing " not in line or "Fix: " in following
-
-
-def test_adjusting_a_benchmark_keeps_its_other_settings(root):
-    config = yaml.safe_load((root / "config.yaml").read_text())
-    config["workloads"] = {"gromacs-short": {"timing": {"runs": 9}}}
-    assert Workloads(config)["gromacs-short"].timing == {"pilots": 1, "runs": 9, "baselines": 1}
-
-
-def test_a_benchmark_is_adjusted_without_those_that_share_its_settings(root):
-    config = yaml.safe_load((root / "config.yaml").read_text())
-    before = Workloads(config)["gromacs-b"]
-    config["workloads"] = {"gromacs-a": {"environment": {"MINE": 1}}}
-    after = Workloads(config)
-    assert after["gromacs-a"].environment["MINE"] == 1 and after["gromacs-b"] == before
-
-
-def test_two_names_cannot_share_a_folder(root):
-    config = yaml.safe_load((root / "config.yaml").read_text())
-    config["workloads"] = {name: {"command": "true"} for name in ("<results>", "(results)")}
-    with pytest.raises(InputError, match="share one folder"):
-        Workloads(config)
-
-
-def test_a_choice_may_be_in_any_letter_case(root):
-    config = {"workloads": {"w": {"command": "X", "markers": "OpenMP"}}}
-    check_config(config, root / "workflow/schemas/config.schema.yaml")
-    assert config == {"workloads": {"w": {"command": "X", "markers": "openmp"}}}

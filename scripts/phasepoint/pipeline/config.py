@@ -1,37 +1,70 @@
-"""Find, read and check a user's config, in words that they can act on."""
+"""Which config files are read, and how they add up."""
 
 import difflib
 import re
-from collections.abc import Mapping
-from functools import reduce
-from operator import getitem
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-import jsonschema
-import yaml
-
+from phasepoint.formats.config import read_config
+from phasepoint.formats.sections import validated
+from phasepoint.pipeline.settings import Settings
 from phasepoint.support.errors import InputError, warn
 from phasepoint.support.shipped import ROOT
 
-DEFAULTS = ROOT / "config.yaml"
-SCHEMA = ROOT / "workflow/schemas/config.schema.yaml"
+SHIPPED_CONFIG = ROOT / "config.yaml"
 _LOCAL = Path("config.yaml")
 _ONLY_OURS = {"workloads", "tools", "tools_dir"}
 # Found without parsing, so that a file of ours with a syntax error is still known as ours.
 _TOP_KEY = re.compile(r"""^["']?(\w+)["']? *:""", re.MULTILINE)
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        config = yaml.safe_load(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: is not valid YAML. {error}") from error
-    if not isinstance(config, dict):
-        raise InputError(f"{path}: must hold settings, as `key: value` lines.")
-    return config
+def merged(configs: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """As Snakemake does it: a later mapping adds to an earlier one, and other values replace."""
+    total: dict[str, Any] = {}
+    for config in configs:
+        for key, value in config.items():
+            adds = isinstance(value, Mapping) and isinstance(total.get(key), Mapping)
+            total[key] = merged([total[key], value]) if adds else value
+    return total
+
+
+def read_settings(paths: Iterable[Path]) -> Settings:
+    return validated(Settings, merged(map(read_config, [SHIPPED_CONFIG, *paths])))
+
+
+def as_typed(config: dict[str, Any], workflow: Any) -> dict[str, Any]:
+    """Snakemake's `config`, read again from its files: it has turned words into numbers.
+
+    A module's config is found among the mappings of the outer workflow's files.
+    """
+    from snakemake.common.configfile import load_configfile
+
+    def find(parsed: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any] | None:
+        if parsed == config:
+            return typed
+        inner = (key for key in parsed if key in typed and isinstance(parsed[key], dict))
+        return next(filter(None, (find(parsed[key], typed[key]) for key in inner)), None)
+
+    given = workflow.overwrite_configfiles
+    files = [Path(file) for file in workflow.configfiles if file not in given] + given
+    typed = merged([*map(read_config, files), workflow.config_settings.config])
+    parsed = merged([*map(load_configfile, files), workflow.config_settings.config])
+    return config if "__use_yte__" in typed else find(parsed, typed) or config
+
+
+def _is_like_ours(key: str) -> bool:
+    return bool(difflib.get_close_matches(str(key).lower(), Settings.model_fields, cutoff=0.8))
+
+
+def _holds_our_sections(config: Mapping[str, Any]) -> bool:
+    """Keys such as `timing` and `machine` may be another program's too."""
+    sections = {k: v for k, v in config.items() if _is_like_ours(k) and isinstance(v, dict)}
+    return sections == config or any(
+        section.keys() & getattr(field.annotation, "model_fields", ())
+        for key, section in sections.items()
+        if (field := Settings.model_fields.get(key.lower()))
+    )
 
 
 def local_configs() -> list[Path]:
@@ -39,47 +72,13 @@ def local_configs() -> list[Path]:
     if not _LOCAL.is_file():
         return []
     keys = set(_TOP_KEY.findall(_LOCAL.read_text(encoding="utf-8-sig", errors="replace")))
-    if keys & _ONLY_OURS:
-        return [_LOCAL]
-    known = list(read_config(SCHEMA)["properties"])
-    if any(difflib.get_close_matches(key.lower(), known, cutoff=0.8) for key in keys):
+    try:
+        ours = keys & _ONLY_OURS or _holds_our_sections(read_config(_LOCAL))
+    except InputError:
+        ours = bool(keys) and all(map(_is_like_ours, keys))
+    if not ours and any(map(_is_like_ours, keys)):
         warn(
-            f"{_LOCAL} has no key workloads, tools or tools_dir, so it is taken for another "
-            f"program's and ignored. If it is phasepoint's, pass --configfile {_LOCAL}."
+            f"{_LOCAL} holds no settings of phasepoint's, so it is taken for another program's. "
+            f"To have it checked, pass --configfile {_LOCAL}."
         )
-    return []
-
-
-def tool_prefixes(config: Mapping[str, Any], tool: str) -> list[str]:
-    prefixes = config["tools"].get(tool, [])
-    return [prefixes] if isinstance(prefixes, str) else list(prefixes)
-
-
-def check_config(config: Mapping[str, Any], schema_file: Path) -> None:
-    """A choice in other letter case, such as `OpenMP`, is corrected in place."""
-    validator: Any = jsonschema.Draft202012Validator(
-        yaml.safe_load(schema_file.read_bytes()), format_checker=jsonschema.FormatChecker()
-    )
-    for error in list(validator.iter_errors(config)):
-        choice = error.instance.lower() if isinstance(error.instance, str) else None
-        if error.validator == "enum" and choice and choice in error.validator_value:
-            *groups, key = error.absolute_path
-            reduce(getitem, groups, cast(Any, config))[key] = choice
-    # An unknown key comes first: a misspelt one is also reported as missing.
-    errors = sorted(
-        validator.iter_errors(config), key=lambda error: error.validator != "additionalProperties"
-    )
-    if errors:
-        raise InputError(f"config: {_explain(errors[0])}")
-
-
-def _explain(error: Any) -> str:
-    place = [str(key) for key in error.absolute_path]
-    if error.validator == "additionalProperties":
-        known = list(error.schema["properties"])
-        unknown = next(str(key) for key in error.instance if key not in known)
-        close = difflib.get_close_matches(unknown.lower(), known, n=1)
-        advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
-        return f"{'.'.join([*place, unknown])} is not a setting. {advice}"
-    meaning = error.schema.get("description", "")
-    return f"{'.'.join(place)}: {error.message}. {meaning}".strip()
+    return [_LOCAL] if ours else []

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from snakemake.exceptions import IncompleteCheckpointException
 
+from phasepoint.formats.sections import validated
 from phasepoint.formats.survey import read_survey
 from phasepoint.host.toolchain import read_tool
-from phasepoint.pipeline.config import DEFAULTS, SCHEMA, check_config, tool_prefixes
 from phasepoint.pipeline.guards import require_encodable
 from phasepoint.pipeline.plan import Plan, declared_markers
-from phasepoint.pipeline.settings import with_defaults
+from phasepoint.pipeline.settings import Settings
 from phasepoint.pipeline.workloads import Workloads, WorkloadSettings
 from phasepoint.support.errors import InputError
 
@@ -49,16 +49,15 @@ def timing_files(wildcards: Wildcards, runs: Iterable[str], suffix: str = ".csv"
     return [f"results/{wildcards.workload}/timing/{run}{suffix}" for run in runs]
 
 
-_checked: dict[str, tuple[dict[str, Any], Workloads]] = {}
+_checked: dict[str, tuple[Settings, Workloads]] = {}
 
 
-def _check(config: dict[str, Any]) -> tuple[dict[str, Any], Workloads]:
+def _check(config: dict[str, Any]) -> tuple[Settings, Workloads]:
     if (key := repr(config)) not in _checked:
         with plain_errors():
-            config = with_defaults(config, DEFAULTS)
-            check_config(config, SCHEMA)
-            require_encodable(config["workloads"])
-            _checked[key] = config, Workloads(config)
+            settings = validated(Settings, config)
+            require_encodable(config.get("workloads"))
+            _checked[key] = settings, Workloads(settings)
     return _checked[key]
 
 
@@ -66,12 +65,10 @@ class Flow:
     """A method that takes `wildcards`, or returns a function of them, is for a rule's fields."""
 
     def __init__(self, config: dict[str, Any], checkpoints: Any) -> None:
-        self.config, self.workloads = _check(config)
-        self.tools_dir: str = self.config["tools_dir"]
+        self.settings, self.workloads = _check(config)
+        self.tools_dir = self.settings.tools_dir
         self.steady = self.machine_program("steady")
-        self.tune_flags = ["--tune"] * (
-            self.config.get("machine", {}).get("tune") in (True, "true")
-        )
+        self.tune_flags = ["--tune"] * self.settings.machine.tune
         self._checkpoints = checkpoints
 
     def tool_receipt(self, name: str) -> str:
@@ -83,7 +80,7 @@ class Flow:
         return lambda wildcards, input: str(read_tool(Path(self.tool_receipt(name))).find(pattern))
 
     def existing_prefixes(self, wildcards: Wildcards) -> list[str]:
-        return repeated("--existing", tool_prefixes(self.config, wildcards.tool))
+        return repeated("--existing", self.settings.tools.get(wildcards.tool, []))
 
     def built(self, backends: Iterable[str]) -> list[str]:
         return [f"{self.tools_dir}/native/{name}" for name in backends]

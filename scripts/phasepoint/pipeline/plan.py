@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from phasepoint.backends import MARKER_SOURCES, PROFILERS
@@ -37,7 +37,9 @@ def possible_backends(settings: WorkloadSettings) -> list[str]:
     if markers := declared_markers(settings):
         plan = Plan(settings, markers)
         return sorted({*plan.profile_backends(), *plan.timing_backends()})
-    on_gpus = (replace(settings, markers=m) for m, s in MARKER_SOURCES.items() if s.needs_gpu)
+    on_gpus = (
+        settings.model_copy(update={"markers": m}) for m, s in MARKER_SOURCES.items() if s.needs_gpu
+    )
     return sorted(set(survey_backends()).union(*map(possible_backends, on_gpus)))
 
 
@@ -54,7 +56,7 @@ def window_flags(settings: WorkloadSettings) -> list[str]:
 
 
 def _window(settings: WorkloadSettings) -> Mapping[str, str]:
-    return {} if isinstance(settings.window, str) else settings.window
+    return {} if isinstance(settings.window, str) else settings.window.model_dump(exclude_none=True)
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,11 @@ class Plan:
 
     @property
     def pilots(self) -> list[str]:
-        return self._runs("pilot", self.settings.timing["pilots"])
+        return self._runs("pilot", self.settings.timing.pilots)
 
     @property
     def scoring_runs(self) -> list[str]:
-        return self._runs("run", self.settings.timing["runs"])
+        return self._runs("run", self.settings.timing.runs)
 
     def _runs(self, kind: str, count: int) -> list[str]:
         return [f"{kind}{number + 1}" for number in range(count if self.metrics else 0)]
@@ -138,14 +140,14 @@ class Plan:
     def profile_flags(self) -> list[str]:
         if self.markers != "none":
             return [*shared_flags(self.settings), *self._gpu_flags()]
-        options = {"interval": self.settings.interval or DEFAULT_INTERVAL, **self.settings.profiler}
-        if isinstance(words := options.get("command"), list):
-            options["command"] = shlex.join(map(str, words))
+        options: dict[str, object] = {"interval": self.settings.interval or DEFAULT_INTERVAL}
+        if own := self.settings.profiler:
+            options |= own.model_dump(exclude_none=True) | {"command": shlex.join(own.command)}
         return [f"--option={key}={value}" for key, value in options.items()]
 
     def timing_flags(self, run: str) -> list[str]:
         settings = self.settings
-        with_baseline = run in self._runs("run", settings.timing["baselines"])
+        with_baseline = run in self._runs("run", settings.timing.baselines)
         # `threads` is for each rank, and the launcher binds the ranks itself.
         pinned = settings.threads and Path(settings.words()[0]).stem not in MPI_LAUNCHERS
         return [
@@ -156,5 +158,5 @@ class Plan:
         ]
 
     def select_flags(self, *keys: str) -> list[str]:
-        chosen = {key: self.settings.select.get(key) for key in keys}
+        chosen = {key: getattr(self.settings.select, key) for key in keys}
         return [f"--{k.replace('_', '-')}={v}" for k, v in chosen.items() if v is not None]

@@ -11,8 +11,9 @@ from typing import Any
 
 import yaml
 
+from phasepoint.formats.config import read_config
 from phasepoint.formats.workload import read_workload
-from phasepoint.pipeline.config import local_configs, read_config
+from phasepoint.pipeline.config import local_configs
 from phasepoint.pipeline.guards import lock
 from phasepoint.pipeline.names import check_name, folder_name
 from phasepoint.pipeline.options import add_workload_options, given_settings

@@ -4,17 +4,14 @@ import difflib
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Mapping
-from copy import deepcopy
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from snakemake.utils import update_config
-
-from phasepoint.pipeline.config import read_config
-from phasepoint.pipeline.names import RESERVED_NAMES as RESERVED_NAMES
+from phasepoint.formats.config import read_config
+from phasepoint.formats.sections import validated
+from phasepoint.pipeline.config import merged
 from phasepoint.pipeline.names import check_name, check_path, folder_name
+from phasepoint.pipeline.settings import Settings, Workload
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import ROOT
 
@@ -32,40 +29,13 @@ THREAD_VARIABLES = (
 _SCRIPT_SUFFIXES = (".py", ".sh")
 
 
-def _words(command: str | list[object], key: str) -> list[str]:
-    try:
-        return shlex.split(command) if isinstance(command, str) else [str(w) for w in command]
-    except ValueError as error:
-        raise InputError(f"config: {key}: {error}. Check its quotes.") from error
-
-
-@dataclass(frozen=True)
-class WorkloadSettings:
-    """The keys of workflow/schemas/config.schema.yaml, which describes them."""
+class WorkloadSettings(Workload):
+    """An entry of `workloads`, completed by its benchmark and the config's other sections."""
 
     name: str
-    command: str | list[object]
-    select: Mapping[str, Any]
-    timing: Mapping[str, Any]
-    launcher: str | list[object] = ""
-    environment: Mapping[str, object] = field(default_factory=dict)
-    inputs: list[str] = field(default_factory=list)
-    directory: str = "."
-    scratch: bool = False
-    threads: int | None = None
-    markers: str = "auto"
-    interval: int | None = None
-    cpu_profiler: str = "valgrind"
-    gpu_profiler: str = "cupti"
-    profiler: Mapping[str, Any] = field(default_factory=dict)
-    window: str | Mapping[str, str] = "auto"
-    timeout: float = 1800
-    reported_time: str | None = None
-    description: str = ""
-    gpu_counts: str = "instructions"
 
     def variables(self) -> dict[str, str]:
-        own = {key: str(value) for key, value in self.environment.items()}
+        own = self.environment
         inherited = {} if self.threads else os.environ
         default = str(self.threads or len(os.sched_getaffinity(0)))
         threads = own.get("OMP_NUM_THREADS") or inherited.get("OMP_NUM_THREADS") or default
@@ -73,7 +43,7 @@ class WorkloadSettings:
 
     def words(self) -> list[str]:
         """The command, with its program found, so that every run starts the same one."""
-        words = _words(self.command, f"workloads.{self.name}.command")
+        words = list(self.command)
         if not words:
             raise InputError(f"config: workloads.{self.name}.command is empty.")
         if "/" not in words[0]:
@@ -109,12 +79,11 @@ class WorkloadSettings:
 
     def declaration(self) -> str:
         """The arguments of `phasepoint declare`, quoted for the shell."""
-        launcher = _words(self.launcher, f"workloads.{self.name}.launcher")
         return shlex.join(
             [
                 *(f"--env={key}={value}" for key, value in sorted(self.variables().items())),
                 *(f"--input={file}" for file in self.files()),
-                *([f"--launcher={shlex.join(launcher)}"] if launcher else []),
+                *([f"--launcher={shlex.join(self.launcher)}"] if self.launcher else []),
                 *([] if self.scratch else [f"--directory={self._located('.')}"]),
                 "--",
                 *self.words(),
@@ -136,23 +105,22 @@ def _unknown(name: str, known: Iterable[str]) -> InputError:
 class Workloads:
     """The user's workloads, and behind them our benchmarks, by their folders' names."""
 
-    def __init__(self, config: Mapping[str, Any]) -> None:
-        own = {str(name): entry for name, entry in config["workloads"].items()}
+    def __init__(self, settings: Settings) -> None:
+        own = settings.workloads
         entries = read_config(BENCHMARKS)["workloads"]
-        for name, entry in own.items():
+        for name, workload in own.items():
             check_name(name)
+            entry = workload.model_dump(exclude_unset=True, exclude_none=True)
             if "command" not in entry and name not in entries:
                 raise _unknown(name, [*entries, *(other for other in own if other != name)])
             if (folder := folder_name(name)) != name and folder in own:
                 raise InputError(f"{name} and {folder} would share one folder. Rename one of them.")
-            # Without a command, an entry adjusts the benchmark of that name. Those share mappings.
-            entries[name] = {} if "command" in entry else deepcopy(entries[name])
-            update_config(entries[name], entry)
+            # Without a command, an entry adjusts the benchmark of that name.
+            entries[name] = entry if "command" in entry else merged([entries[name], entry])
         self.wanted = [folder_name(name) for name in own] or [DEFAULT_WORKLOAD]
+        shared = settings.model_dump(include={"select", "timing"}, exclude_unset=True)
         self._settings = {
-            folder_name(name): WorkloadSettings(
-                name, **entry | {k: config[k] | entry.get(k, {}) for k in ("select", "timing")}
-            )
+            folder_name(name): validated(WorkloadSettings, merged([shared, entry, {"name": name}]))
             for name, entry in entries.items()
         }
 

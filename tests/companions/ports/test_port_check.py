@@ -9,6 +9,7 @@ from phasepoint.companions.checks.status import Result, Status
 from phasepoint.companions.ports import check
 from phasepoint.companions.ports.build import build
 from phasepoint.companions.ports.port import Port, chosen_ports
+from phasepoint.companions.ports.settings import Ports
 from phasepoint.companions.ports.steps import STEPS
 from phasepoint.companions.ports.toolchains import Device
 from phasepoint.host.gpus import visible_gpus
@@ -27,7 +28,7 @@ def any_device(monkeypatch):
 
 def example(name, root, folder):
     """With an input small enough for the emulator."""
-    port = chosen_ports({"check": [name]})[name]
+    port = chosen_ports(Ports(check=[name]))[name]
     path = folder / port.inputs[-1]
     subprocess.run([sys.executable, root / "benchmarks/ports/inputs.py", path], check=True)
     if path.suffix == ".wav":
@@ -150,5 +151,5 @@ def test_a_users_port_gets_nine_steps(snakemake, root, tmp_path):
 
 def test_a_missing_compiler_is_never_ok(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    port = chosen_ports({})["fir"]
+    port = chosen_ports(Ports())["fir"]
     assert build(port, "sycl", {}, "auto", tmp_path / "program").status == "toolchain_missing"

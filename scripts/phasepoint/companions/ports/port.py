@@ -1,16 +1,15 @@
-"""A port as the config declares it. The Snakefile imports this, so it stays light."""
+"""A port as the config declares it."""
 
 import hashlib
 import json
 import shlex
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from phasepoint.companions.checks.execution import DEFAULT_TIMEOUT_S, split_command
+from phasepoint.companions.ports.settings import PortEntry, Ports
+from phasepoint.formats.config import read_config
+from phasepoint.formats.sections import validated
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import file_sha256
 from phasepoint.support.shipped import ROOT
@@ -64,23 +63,17 @@ def port_from_json(text: str) -> Port:
     return Port(**json.loads(text))
 
 
-def _words(value: str | list[object]) -> list[str]:
-    return split_command(value) if value else []
-
-
-def _declare(name: str, settings: Mapping[str, Any], folder: Path) -> Port:
-    def paths(value: str | list[str]) -> list[str]:
-        names = [value] if isinstance(value, str) else value
+def _declare(name: str, entry: PortEntry, folder: Path) -> Port:
+    def paths(names: list[str]) -> list[str]:
         return [str(folder / Path(name).expanduser()) for name in names]
 
-    rest = dict(settings)
+    rest = entry.model_dump(exclude_none=True)
     sources = {variant: paths(rest.pop(variant)) for variant in VARIANTS if variant in rest}
     if len(sources) < 2:
         raise InputError(f"config: ports.programs.{name} needs a cuda or a sycl source.")
     rest["headers"] = paths(rest.get("headers", []))
-    rest["flags"] = {variant: _words(words) for variant, words in rest.get("flags", {}).items()}
     usual = "{input} {output}" if rest.get("inputs") else "{output}"
-    rest["arguments"] = _words(rest.get("arguments", usual))
+    rest["arguments"] = split_command(rest.get("arguments", usual) or [])
     if ("{input}" in shlex.join(rest["arguments"])) != bool(rest.get("inputs")):
         raise InputError(
             f"config: ports.programs.{name}: inputs and {{input}} in arguments go together, "
@@ -89,12 +82,12 @@ def _declare(name: str, settings: Mapping[str, Any], folder: Path) -> Port:
     return Port(name, sources, **rest)
 
 
-def chosen_ports(settings: Mapping[str, Any]) -> dict[str, Port]:
+def chosen_ports(settings: Ports) -> dict[str, Port]:
     """Those under `check`; without it the user's own, or else the examples."""
-    examples = yaml.safe_load((EXAMPLES / "ports.yaml").read_bytes())["programs"]
-    own = settings.get("programs", {})
+    examples = validated(Ports, read_config(EXAMPLES / "ports.yaml")).programs
+    own = settings.programs
     ports = {}
-    for name in settings.get("check") or own or examples:
+    for name in settings.check or own or examples:
         if name in own:
             ports[name] = _declare(name, own[name], Path())
         elif name in examples:
