@@ -117,6 +117,17 @@ bool describe(const Hook &hook, const CUpti_CallbackData &call, Launch &launch) 
     return *launch.name && !is_capturing(stream, hook);
 }
 
+// The host sees no call when a kernel launches a graph, so those kernels would be in no slice.
+void refuse_device_launch(CUgraphExec graph) {
+    constexpr uint64_t DEVICE_LAUNCH = 4;
+    uint64_t flags = 0;
+    // Drivers before CUDA 12 have neither this function nor such graphs.
+    if (!call_driver("cuGraphExecGetFlags", graph, &flags) && flags & DEVICE_LAUNCH)
+        phasepoint_fail("the program makes a graph for launches from the device, which cannot be "
+                        "recorded. Launch it from the host, without "
+                        "cudaGraphInstantiateFlagDeviceLaunch.");
+}
+
 void finish() {
     // A forked child inherits the exit handler, but not the GPU.
     if (getpid() == listening_process) listener->finish();
@@ -149,6 +160,7 @@ void CUPTIAPI on_event(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
     case INSTANTIATE:
         if (succeeded) {
             auto &arguments = *static_cast<const InstantiateArguments *>(call.functionParams);
+            refuse_device_launch(*arguments.instance);
             graph_names.add(*arguments.instance, arguments.graph);
         }
         break;

@@ -21,7 +21,21 @@ void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records) 
     *most_records = 0;
 }
 
+// A graph's time is the sum of its kernels', so a lost record would shorten it unnoticed.
+void refuse_lost_records(size_t lost) {
+    if (lost)
+        phasepoint_fail("CUPTI lost the times of %zu kernels, for want of host or device memory. "
+                        "Free some, and time the run again.", lost);
+}
+
+void check_for_dropped_records() {
+    size_t dropped = 0;
+    cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
+    refuse_lost_records(dropped);
+}
+
 void CUPTIAPI read_buffer(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t filled) {
+    size_t untimed = 0;
     CUpti_Activity *record = nullptr;
     while (cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS) {
         if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) continue;
@@ -29,8 +43,12 @@ void CUPTIAPI read_buffer(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t f
         // A launch left without a time is refused when the run is matched to the profile.
         if (kernel.start && kernel.end > kernel.start)
             phasepoint_kernel_time(kernel.correlationId, kernel.end - kernel.start);
+        else if (kernel.graphId && !kernel.end)
+            untimed++;
     }
     free(buffer);
+    refuse_lost_records(untimed);
+    check_for_dropped_records();
 }
 
 class Timer : public LaunchListener {
@@ -59,6 +77,7 @@ class Timer : public LaunchListener {
             cuCtxPopCurrent(nullptr);
         }
         cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        check_for_dropped_records();
     }
 
     std::mutex mutex_;

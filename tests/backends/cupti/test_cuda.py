@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -86,6 +87,19 @@ def test_timing_can_stop_early_and_keeps_the_last_kernels_time(stages, program):
     times = stages.time([program, "forms"], CUPTI, "--option=last_slice=1")
     assert times["slice"].tolist() == [0, 1]
     assert (times["gpu_ns"] > 0).all()
+
+
+@pytest.mark.parametrize("step", ["profile", "time"])
+def test_a_graph_that_the_device_launches_is_refused(stages, program, step):
+    subprocess.run([program, "device-graph"], check=True)
+    said = stages.record(step, [program, "device-graph"], CUPTI, status=2).stderr
+    assert "launches from the device" in said
+
+
+def test_records_that_cupti_drops_are_refused(stages, program, compile_program):
+    shim = compile_program(Path(__file__).with_name("no_buffers.c"), "-shared", "-fPIC")
+    done = stages.record("time", [program, "forms"], CUPTI, env={"LD_PRELOAD": str(shim)}, status=2)
+    assert "CUPTI lost the times of" in done.stderr
 
 
 def test_a_hung_kernel_is_named(stages, program):
