@@ -1,9 +1,14 @@
 import functools
+import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
+from phasepoint.backends import BACKENDS
+from phasepoint.backends.base import Launch
+from phasepoint.formats.stamps import read_processes
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -28,3 +33,25 @@ def compile_with(tmp_path_factory):
         return program
 
     return compile_
+
+
+@pytest.fixture
+def stamped(built, tmp_path):
+    """Run natively under marker sources, and return the processes that passed markers, by rank."""
+
+    def run(command, *names, **variables):
+        traces = Path(tempfile.mkdtemp(dir=tmp_path))
+        launch = Launch(
+            traces, False, {}, {**os.environ, "OMP_WAIT_POLICY": "passive", **variables}
+        )
+        for folder in built(*(f"native/{name}" for name in ("markers", *names))):
+            BACKENDS[folder.name](folder).wrap(launch)
+        environment = {**launch.inherited, **launch.variables}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+        if done.returncode == 77:
+            pytest.skip("this machine's runtime is too old for it")
+        assert done.returncode == 0, done.stderr
+        marked = [process for process in read_processes(traces) if len(process.stamps)]
+        return sorted(marked, key=lambda process: process.rank)
+
+    return run

@@ -1,4 +1,8 @@
-"""A program built by clang, on LLVM's OpenMP runtime."""
+"""Programs built by clang and GCC, on LLVM's and GNU's OpenMP runtimes."""
+
+import pytest
+
+LLVM, GNU = ("clang", "-fopenmp=libomp"), ("gcc", "-fopenmp")
 
 
 def test_each_outermost_region_is_a_slice_natively_and_under_valgrind(stages, compile_with):
@@ -14,3 +18,19 @@ def test_each_outermost_region_is_a_slice_natively_and_under_valgrind(stages, co
     # Two threads, 100,000 iterations each.
     assert own[own > 2 * 100_000].index.tolist() == [1, 3, 5, 7, 9]
     assert len(stages.time([program], ["markers", "openmp"])) == 11
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+@pytest.mark.parametrize("toolchain", [GNU, LLVM], ids=["gnu", "llvm"])
+@pytest.mark.parametrize(
+    "form", ["start", "loop-start", "sections-start", "fork-if", "if-false", "teams", "threads"]
+)
+def test_each_way_into_the_runtime_is_a_marker(stamped, compile_with, form, toolchain, threads):
+    if (form, toolchain) == ("fork-if", GNU):
+        pytest.skip("only LLVM's runtime has it")
+    program = compile_with(toolchain[0], "entry_points.c", toolchain[1], "-O0")
+    (process,) = stamped([program, form], "openmp", OMP_NUM_THREADS=threads)
+    # GNU's two teams take turns, so each one's parallel region is a marker too.
+    each = 3 if (form, toolchain) == ("threads", GNU) else 1
+    assert process.markers == process.markers[:each] * 3
+    assert all(marker.startswith("entry_points+0x") for marker in process.markers)
