@@ -28,8 +28,9 @@ static inline ModuleKind module_kind(const char *file_name) {
         /* OpenMP */
         "libgomp", "libomp.", "libomp-", "libiomp5",
         /* MPI and its transports */
-        "libmpi.", "libmpich", "libopen-pal", "libopen-rte", "libpmix", "mca_", "libucp.",
-        "libucs.", "libuct", "libucm.", "libfabric", "libevent", 0};
+        "libmpi.", "libmpi_", "libmpi-", "libmpich", "libmpifort", "libmpicxx", "libopen-pal",
+        "libopen-rte", "libprrte", "libpmi", "mca_", "libucp.", "libucs.", "libuct", "libucm.",
+        "libucc.", "libucc_", "libfabric", "libpsm2", "libevent", 0};
     static const char *const system_modules[] = {
         "ld-", "libc.so", "libc-", "libm.so", "libm-", "libdl", "libpthread", "librt.", "librt-",
         "libstdc++", "libgcc_s", "libhwloc", "libnuma", 0};

@@ -16,6 +16,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "../common/ranks.h"
 #include "clocks.h"
 
 // The CPU profilers find this function by name, and end a slice when it is entered.
@@ -48,12 +49,6 @@ struct __attribute__((packed)) KernelTime {
 static_assert(sizeof(Header) == 32 && sizeof(Stamp) == 32);
 constexpr PhasepointSource SOURCE_PROCESS = 0;  // its start and exit
 constexpr size_t PAGE = 4096, LARGEST_CHUNK = 1 << 20;
-
-long number_from(std::initializer_list<const char *> variables) {
-    for (const char *variable : variables)
-        if (const char *value = getenv(variable)) return atol(value);
-    return -1;
-}
 
 [[noreturn]] void leave(int status) {
     for (;;) syscall(SYS_exit_group, status);
@@ -100,7 +95,7 @@ struct Process {
         if (getenv("PHASEPOINT_COUNT_CYCLES")) clocks.count_cycles();
         grow();
         header = reinterpret_cast<Header *>(next++);
-        int32_t rank = number_from({"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"});
+        int32_t rank = launched_rank();
         *header = {{'P', 'P', 'M', 'A', 'R', 'K', 'S', 0}, 1, rank, 0, pid, {}};
         stamp(SOURCE_PROCESS, "START", 0);
     }
@@ -145,8 +140,6 @@ Process *process() {
     return active ? current : nullptr;
 }
 
-__attribute__((constructor)) void start() { process(); }
-
 __attribute__((destructor)) void finish() {
     // A child of vfork shares its parent's memory.
     if (!current || current->pid != getpid() || current->finished) return;
@@ -155,6 +148,10 @@ __attribute__((destructor)) void finish() {
     std::lock_guard lock(current->mutex);
     current->stamp(SOURCE_PROCESS, "EXIT", 0);
     if (!current->kernel_times.empty()) current->write_kernel_times();
+}
+
+__attribute__((constructor)) void start() {
+    if (process()) at_quick_exit(finish);
 }
 
 }  // namespace
@@ -226,3 +223,5 @@ PHASEPOINT_EXPORT void _exit(int status) {
     finish();
     leave(status);
 }
+
+PHASEPOINT_EXPORT void _Exit(int status) noexcept { _exit(status); }

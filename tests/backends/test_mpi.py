@@ -49,9 +49,31 @@ def test_the_pipeline_surveys_profiles_and_selects_under_a_launcher(
     check_joint_profile(*load_profile(results))
 
 
-def test_fortran_collectives_are_markers_too(stages, compile_with):
+def test_fortran_collectives_are_markers_too(stamped, compile_with):
     if not shutil.which("gfortran"):
         pytest.skip("gfortran is not on the PATH")
     command = [*MPIRUN, compile_with("mpif90", "ranks.f90")]
-    done = stages.record("survey", command, ["markers", "mpi"], output="survey.json", env=OPEN_MPI)
-    assert "has 6 MPI collectives" in done.stderr
+    first, _ = stamped(command, "mpi", **OPEN_MPI)
+    assert len(first.markers) == 6
+    assert all(marker.startswith("ranks+0x") for marker in first.markers)
+
+
+@pytest.mark.parametrize("compiler", ["mpicc", "mpicc_abi"])
+@pytest.mark.parametrize("start", ["world", "sessions"])
+def test_large_counts_sessions_and_the_standard_abi(stamped, compile_with, compiler, start):
+    command = [*MPIRUN, compile_with(compiler, "collectives.c"), start]
+    both = stamped(command, "mpi", **OPEN_MPI)
+    assert [(process.rank, len(process.markers)) for process in both] == [(0, 5), (1, 5)]
+
+
+def test_mpichs_rank_wins_over_one_inherited_from_a_slurm_step(stamped, compile_program):
+    (process,) = stamped([compile_program("counted.c"), "long", "1"], PMIX_RANK="0", PMI_RANK="1")
+    assert process.rank == 1
+
+
+@pytest.mark.parametrize("name", ["libmpi_abi.so.1", "libmpi_gnu_123.so.12", "libmpifort.so.12"])
+def test_an_mpi_librarys_own_instructions_stay_out(stages, compile_program, name):
+    library = shutil.copy(compile_program("counted.c", "-shared", "-fPIC"), stages.folder / name)
+    command = [compile_program("counted.c"), "reload", library, library]
+    _, table = stages.profile(command, ["markers", "valgrind"])
+    assert len(table) and not table["module"].str.endswith(name).any()

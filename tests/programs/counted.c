@@ -83,6 +83,9 @@ int main(int count, char **words) {
     } else if (!strcmp(mode, "crash")) {
         phasepoint_mark("loop");
         raise(SIGKILL);
+    } else if (!strcmp(mode, "leave")) {
+        count_down(10), phasepoint_mark("loop"), count_down(20);
+        (!strcmp(words[2], "quick_exit") ? quick_exit : !strcmp(words[2], "_Exit") ? _Exit : _exit)(0);
     } else if (!strcmp(mode, "avx512")) {
         phasepoint_mark("loop");
         __asm__ volatile(".byte 0x62,0xf1,0x7c,0x48,0x58,0xc0"); /* vaddps zmm0, zmm0, zmm0 */

@@ -70,6 +70,13 @@ def test_fork_and_exec_continue_one_sequence_of_slices(stages, counted):
     assert len(stages.time([counted, "fork"], ["markers"])) == 5
 
 
+@pytest.mark.parametrize("way", ["_exit", "_Exit", "quick_exit"])
+def test_a_program_may_leave_without_its_exit_handlers(stages, counted, way):
+    markers, table = stages.profile([counted, "leave", way], MARKED)
+    assert markers == ["mark:loop", "EXIT"] and totals(table) == {0: 21, 1: 41}
+    assert len(stages.time([counted, "leave", way], ["markers"])) == 2
+
+
 def test_a_launcher_script_is_followed_to_its_programs(stages, counted):
     script = ["bash", "-c", '"$0" long 10; "$0" long 20; true', counted]
     markers, table = stages.profile(script, MARKED)
