@@ -18,7 +18,8 @@ LOOP = ["load", "plan", *["force", "move"] * 100, "save", "EXIT"]
 
 
 def even(markers, begin=None, end=None):
-    return find_window(markers, {"cpu": np.ones(len(markers))}, begin, end)
+    work = np.array([0.1 if marker in ("save", "EXIT") else 1 for marker in markers])
+    return find_window(markers, {"cpu": work}, begin, end)
 
 
 def window_of(*parts, begin=None, end=None):
@@ -48,7 +49,7 @@ def test_a_run_with_no_loop_is_covered_whole():
         ([("a", 200, 1), ("work", 3, 1000), ("b", 200, 1), ("EXIT", 1, 1)], (1, 402)),
         ([("a", 2, 1), ("work", 3, 1000), ("b", 200, 1), ("EXIT", 1, 1)], (1, 204)),
         ([("a", 200, 1), ("EXIT", 1, 50)], (1, 200)),
-        ([("a", 1, 50), ("a", 200, 1), ("EXIT", 1, 1)], (0, 200)),
+        ([("a", 1, 50), ("a", 200, 1), ("EXIT", 1, 0.1)], (0, 200)),
     ],
     ids=["after", "before", "between", "early", "serial tail", "serial head"],
 )
@@ -70,7 +71,10 @@ def test_the_window_holds_nearly_all_of_every_stream(parts):
     markers, cpu, gpu = zip(*rows, ("EXIT", 100.0, 0.0), strict=True)
     work = {"cpu": np.array(cpu), "gpu": np.array(gpu)}
     window = find_window(markers, work, None, None)
-    assert all(counts[window.rows].sum() >= 0.96 * counts.sum() for counts in work.values())
+    assert work["gpu"][window.rows].sum() >= 0.96 * sum(gpu)
+    assert work["cpu"][window.rows].sum() >= 0.96 * sum(cpu) - 0.2 * sum(gpu)
+    window = find_window(markers, {"cpu": work["cpu"]}, None, None)
+    assert work["cpu"][window.rows].sum() >= 0.96 * sum(cpu)
 
 
 def test_loading_libraries_is_start_up_however_short_the_run():

@@ -162,7 +162,9 @@ def test_one_phase_gets_no_map_of_phases(report):
     report(GOOD, [])
     assert figures() == ["clusters", "similarity", "timeline"]
     page = report(GOOD, [], vectors="T:1:100 :2:50\nT:1:300 :2:150\n" * 100)[2]
-    assert figures() == ["timeline"] and "Every slice runs the same code" in page
+    assert figures() == ["timeline"] and "Every slice runs nearly the same code" in page
+    report(GOOD, [], vectors="T:1:100 :2:50\n" * 199 + "T:1:10 :2:5\n")
+    assert figures() == []
 
 
 def test_a_score_from_before_stalls_were_told_apart_is_still_reported(report):

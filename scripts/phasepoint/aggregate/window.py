@@ -6,6 +6,7 @@ whether what lies beyond is small enough to be that, and not part of the work.
 
 import argparse
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,29 @@ Work = Mapping[str, NDArray[np.float64]]
 
 RECURRING_CALLS = 10
 FIRST_PASS_SHARE = 0.05
-# The most of any stream's instructions that may be left out at each end.
-START_UP_SHARE, SHUT_DOWN_SHARE = 0.03, 0.01
-# Imports and reading the input take a GPU program's host a few seconds before the first launch.
-HOST_START_UP_INSTRUCTIONS, HOST_START_UP_SHARE_OF_GPU = 1e10, 0.1
 _DYNAMIC_LOADER = r"(?:^|/)ld(?:-[^/]*|64)\.so[.\d]*$"
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The most that may be left out at one end of the run."""
+
+    share: float
+    """Of each stream's instructions."""
+    host_instructions: float
+    """More for a GPU program, whose host imports, reads and writes while the device waits."""
+
+    def covers(self, work: Work, rows: slice) -> bool:
+        # Unless the device does far more than that, the host's part may be the work.
+        host = min(self.host_instructions, 0.1 * work["gpu"].sum()) if "gpu" in work else 0
+        return all(
+            counts[rows].sum() <= self.share * counts.sum() + host * (name == "cpu")
+            for name, counts in work.items()
+        )
+
+
+START_UP = Allowance(0.03, 1e10)
+SHUT_DOWN = Allowance(0.003, 1e9)
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -51,22 +70,14 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def program_work(streams: Sequence[Stream], blocks: pd.DataFrame | None) -> Work:
-    """Each stream's instructions, less those that are known to be start-up."""
+    """Each stream's instructions, less those of the dynamic loader."""
     work = {stream.name: stream.instructions() for stream in streams}
     if blocks is not None:
         loader = blocks[blocks["module"].str.contains(_DYNAMIC_LOADER)]
         for stream in streams:
             columns = loader["column"][loader["stream"] == stream.name].to_numpy()
             work[stream.name] -= stream.counts[:, columns].sum(axis=1)
-    if "cpu" in work and "gpu" in work:
-        start_up = min(HOST_START_UP_INSTRUCTIONS, HOST_START_UP_SHARE_OF_GPU * work["gpu"].sum())
-        if work["cpu"][0] <= start_up:
-            work["cpu"][0] = 0
     return work
-
-
-def _is_slight(work: Work, rows: slice, share: float) -> bool:
-    return all(counts[rows].sum() <= share * counts.sum() for counts in work.values())
 
 
 def default_window(markers: Sequence[str], work: Work) -> Window:
@@ -85,9 +96,9 @@ def default_window(markers: Sequence[str], work: Work) -> Window:
     # At the last marker that recurs, or before the slice that the program's exit ends.
     ends = (max(calls[-1] for calls in recurring), last - (markers[last] == EXIT))
     return Window(
-        max((at for at in starts if _is_slight(work, slice(at), START_UP_SHARE)), default=0),
+        max((at for at in starts if START_UP.covers(work, slice(at))), default=0),
         min(
-            (at for at in ends if _is_slight(work, slice(at + 1, None), SHUT_DOWN_SHARE)),
+            (at for at in ends if SHUT_DOWN.covers(work, slice(at + 1, None))),
             default=last,
         ),
     )

@@ -16,11 +16,11 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 from phasepoint.report.names import METHODS, metric_name
-from phasepoint.report.phases import COLOURS, OTHER, Phases, phase_name
+from phasepoint.report.phases import ALIKE, COLOURS, OTHER, Phases, phase_name
 
 TIMELINE_BINS, MATRIX_BINS, MOST_POINTS = 120, 240, 8000
 FEWEST_SLICES = 3
-# Code with no block in common is about 1.4 apart. Nearer than this, it is the same code.
+# Differences in code smaller than this are not worth an axis.
 LEAST_DISTANCE = 0.05
 LEAST_ERROR_PERCENT = 0.001
 
@@ -56,10 +56,21 @@ def _size_axis(axes: Axes, sizes: NDArray[np.float64]) -> None:
         axes.set_ylim(0, 1.1 * sizes.max() or 1)
 
 
+def _is_flat(phases: Phases, rows: slice) -> bool:
+    """One phase in slices of one length. A run's last interval is cut short, which is no news."""
+    sizes = phases.sizes[rows][:-1]
+    return bool(np.ptp(sizes) <= 0.01 * sizes.max()) and not _varies(phases.signatures[rows], ALIKE)
+
+
+def _has_close_up(phases: Phases) -> bool:
+    return len(phases.sizes) > TIMELINE_BINS and not _is_flat(phases, phases.close_up)
+
+
 def _timeline(figure: Figure, phases: Phases) -> None:
     count = len(phases.sizes)
     binned = count > TIMELINE_BINS
-    panels = figure.subplots(2, height_ratios=[3, 2]) if binned else [figure.subplots()]
+    ratios = [3, 2] if _has_close_up(phases) else [3]
+    panels = figure.subplots(len(ratios), height_ratios=ratios, squeeze=False)[:, 0]
     whole = panels[0]
     scale, unit = _scale(phases)
     edges = _bin_edges(count, TIMELINE_BINS)
@@ -75,7 +86,7 @@ def _timeline(figure: Figure, phases: Phases) -> None:
     (marks,) = whole.plot(phases.first + phases.starts, tops, "v", color="k", ms=4, label="region")
     whole.set(ylabel=f"mean {unit}\nof a slice" if binned else unit, title="The whole window")
     whole.set_ylim(0, 1.12 * base.max())
-    if binned:
+    if len(panels) > 1:
         shown, close = np.arange(count)[phases.close_up], panels[1]
         sizes = phases.sizes[shown] / scale
         close.bar(phases.first + shown, sizes, 1, color=phases.colours[shown], lw=0)
@@ -84,12 +95,12 @@ def _timeline(figure: Figure, phases: Phases) -> None:
     panels[-1].set_xlabel("slice")
     for axes in panels:
         axes.margins(x=0.005)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     figure.legend(handles=[*_legend(phases), marks], loc="outside right center", title="phase")
 
 
-def _varies(points: NDArray[np.float64]) -> bool:
-    return bool(cdist(points[:1], points).max() > LEAST_DISTANCE)
+def _varies(points: NDArray[np.float64], by: float = LEAST_DISTANCE) -> bool:
+    return bool(cdist(points[:1], points).max() > by)
 
 
 def _views(phases: Phases) -> list[tuple[NDArray[np.float64], int, int, str]]:
@@ -169,14 +180,15 @@ def draw_figures(
     phases: Phases, alternatives: Mapping[str, list[dict[str, Any]]], folder: Path
 ) -> list[str]:
     """Writes NAME.png for each name returned. A figure with nothing to show is left out."""
-    drawings: dict[str, tuple[float, Callable[[Figure], None]]] = {}
+    drawings: dict[str, tuple[tuple[float, float], Callable[[Figure], None]]] = {}
     if len(phases.sizes) >= FEWEST_SLICES and phases.sizes.any():
-        height = 5.2 if len(phases.sizes) > TIMELINE_BINS else 3.4
-        drawings["timeline"] = (height, lambda figure: _timeline(figure, phases))
-        if _views(phases):
-            drawings["similarity"] = (4.4, lambda figure: _similarity(figure, phases))
-        if _varies(phases.signatures):
-            drawings["clusters"] = (4.2, lambda figure: _cluster_map(figure, phases))
+        if not _is_flat(phases, slice(None)):
+            height = 5.2 if _has_close_up(phases) else 3.4
+            drawings["timeline"] = ((11, height), lambda figure: _timeline(figure, phases))
+        if _varies(phases.signatures, ALIKE):
+            if views := len(_views(phases)):
+                drawings["similarity"] = ((5.5 * views, 4.4), lambda f: _similarity(f, phases))
+            drawings["clusters"] = ((11, 4.2), lambda figure: _cluster_map(figure, phases))
     curves = {
         metric: table
         for metric, rows in alternatives.items()
@@ -184,10 +196,10 @@ def draw_figures(
         and table["error_percent"].max() > LEAST_ERROR_PERCENT
     }
     if curves and drawings:
-        drawings["errors"] = (3.8, lambda figure: _error_curves(figure, curves))
+        drawings["errors"] = ((11, 3.8), lambda figure: _error_curves(figure, curves))
     with sns.axes_style("whitegrid", {"grid.color": ".92", "legend.frameon": False}):
-        for name, (height, draw) in drawings.items():
-            figure = Figure(figsize=(11, height), dpi=130, layout="constrained")
+        for name, (size, draw) in drawings.items():
+            figure = Figure(figsize=size, dpi=130, layout="constrained")
             draw(figure)
             figure.savefig(folder / f"{name}.png")
     return list(drawings)

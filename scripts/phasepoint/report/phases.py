@@ -14,6 +14,8 @@ from phasepoint.select.projection import project
 DIMENSIONS = 64
 CLOSE_UP_SLICES = 100
 MOST_CHOSEN = 2000
+# Code with no block in common is about 1.4 apart. Nearer than this, it is one phase.
+ALIKE = 0.3
 # The palette's grey is kept for the phases that get no colour.
 COLOURS = [colour for n, colour in enumerate(sns.color_palette("deep").as_hex()) if n != 7]
 OTHER = "#c9ced6"
@@ -54,11 +56,9 @@ class Phases:
         sizes = pd.Series(self.sizes[rows]).groupby(self.colours[rows]).sum()
         return list(sizes.sort_values(ascending=False).index)
 
-    def _group(
-        self, sizes: NDArray[np.float64], alike: float = 0.3
-    ) -> list[tuple[str, NDArray[np.int64]]]:
+    def _group(self, sizes: NDArray[np.float64]) -> list[tuple[str, NDArray[np.int64]]]:
         """The largest groups of chosen slices that run nearly the same code."""
-        near = cdist(self.signatures[self.chosen], self.signatures[self.chosen]) < alike
+        near = cdist(self.signatures[self.chosen], self.signatures[self.chosen]) < ALIKE
         free = np.ones(len(sizes), dtype=bool)
         groups = []
         for colour in COLOURS:

@@ -12,7 +12,7 @@ from phasepoint.host.conditions import describe
 from phasepoint.report import names
 from phasepoint.report.doubts import recorded_conditions
 from phasepoint.report.figures import draw_figures
-from phasepoint.report.headline import coverage, has_stalls, headlines
+from phasepoint.report.headline import NOTABLE_STALL_PERCENT, coverage, has_stalls, headlines
 from phasepoint.report.hot_code import HotCode
 from phasepoint.report.phases import OTHER, Phases, phase_name
 from phasepoint.report.results import Results, add_result_arguments, read_results
@@ -103,6 +103,7 @@ def run(args: argparse.Namespace) -> None:
         "scores": scores,
         "overheads": timer_overheads(results.timings),
         "has_stalls": has_stalls,
+        "notable_stalls": NOTABLE_STALL_PERCENT,
         "description": args.description,
         "repeat": args.repeat,
         "command": _command(results),
