@@ -8,7 +8,7 @@ from phasepoint.pipeline.config import SHIPPED_CONFIG, as_typed
 from phasepoint.pipeline.flow import Flow, plain_errors
 from phasepoint.pipeline.guards import claim_folder, require_gpu
 from phasepoint.pipeline.names import RESERVED_NAMES
-from phasepoint.pipeline.slurm import cancel_leftover_jobs, spare_hopeless_retries
+from phasepoint.pipeline.slurm import cancel_leftover_jobs
 
 min_version("9.27")
 
@@ -71,4 +71,3 @@ onstart:
         claim_folder(Path("results"))
         if workflow.executor_plugin.name == "slurm":
             cancel_leftover_jobs(Path.cwd())
-            spare_hopeless_retries()

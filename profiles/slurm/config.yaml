@@ -4,7 +4,6 @@ executor: slurm
 jobs: 32
 cores: all
 slurm-jobname-prefix: phasepoint
-retries: 2
 # A shared file system may show a job's outputs late.
 latency-wait: 60
 show-failed-logs: true
@@ -12,7 +11,8 @@ rerun-incomplete: true
 nolock: true
 scheduler: greedy
 
-# Each retry asks for more. Run-times are in minutes. The rules themselves ask for the GPU.
+# `phasepoint run` tries a killed job again, and asks for more.
+# Run-times are in minutes. The rules themselves ask for the GPU.
 set-resources:
   time: &measures
     slurm_extra: "'--exclusive'"

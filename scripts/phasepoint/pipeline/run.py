@@ -17,7 +17,7 @@ from phasepoint.pipeline.config import local_configs
 from phasepoint.pipeline.guards import lock
 from phasepoint.pipeline.names import check_name, folder_name
 from phasepoint.pipeline.options import add_workload_options, given_settings
-from phasepoint.pipeline.slurm import slurm_flags
+from phasepoint.pipeline.slurm import SLURM_TRIES, slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
 from phasepoint.simulators.registry import exports
 from phasepoint.support.errors import InputError, warn
@@ -128,6 +128,8 @@ def run(args: argparse.Namespace) -> int:
         read_config(config)
     settings = _settings(args, saved)
     flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
+    own_retries = any(flag.startswith("--retries") for flag in args.snakemake)
+    tries = SLURM_TRIES if args.slurm and not own_retries else 1
     preparing = args.target == "prepare"
     target = Path("prepare") if preparing else folder / _TARGETS.get(args.target, args.target)
 
@@ -137,7 +139,7 @@ def run(args: argparse.Namespace) -> int:
     with _draft(folder, {"workloads": {args.name: settings}}) as draft:
         before, changed, status = declared_at(), _changed_arguments(folder), 1
         try:
-            status = run_snakemake(target, [*configs, draft], flags)
+            status = run_snakemake(target, [*configs, draft], flags, tries)
         finally:
             # A refused command must not replace the one that the stored results came from.
             if settings and declared.exists() and (status == 0 or declared_at() != before):

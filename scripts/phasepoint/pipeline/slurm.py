@@ -1,10 +1,8 @@
 """What a run on Slurm needs beyond profiles/slurm."""
 
 import importlib.util
-import re
 import shutil
 import time
-from collections.abc import Iterable
 from pathlib import Path
 
 from phasepoint.host.toolchain import run_tool
@@ -15,8 +13,7 @@ _PROFILE = Path("profiles/slurm")
 # The profile's slurm-jobname-prefix, as the executor joins it to a run's id.
 _JOB_PREFIX = "phasepoint_"
 _CANCEL_WAIT_S = 120
-# How record/recorder.py tells of a program that Slurm or the kernel ended, or of its script.
-_ENDED_FROM_OUTSIDE = re.compile(r"signal \((Killed|Terminated)\)|status (137|143)\b")
+SLURM_TRIES = 3
 
 
 def slurm_flags() -> list[str]:
@@ -27,7 +24,10 @@ def slurm_flags() -> list[str]:
         )
     if not shutil.which("sbatch"):
         raise InputError("--slurm found no sbatch on the PATH. Run it on a cluster's login node.")
-    return [f"--workflow-profile={_PROFILE if _PROFILE.is_dir() else ROOT / _PROFILE}"]
+    return [
+        f"--workflow-profile={_PROFILE if _PROFILE.is_dir() else ROOT / _PROFILE}",
+        "--retries=0",
+    ]
 
 
 def _jobs_in(folder: Path) -> list[str]:
@@ -49,20 +49,3 @@ def cancel_leftover_jobs(folder: Path) -> None:
             )
         time.sleep(1)
         jobs = _jobs_in(folder)
-
-
-def would_fail_again(logs: Iterable[Path]) -> bool:
-    """Whether a step ended with a message for the user, which more memory or time cannot mend."""
-    steps = [log for log in logs if log.suffix == ".log" and log.is_file()]
-    said = "".join(log.read_text(encoding="utf-8", errors="replace") for log in steps)
-    return bool(re.search(r"^error: ", said, re.MULTILINE)) and not _ENDED_FROM_OUTSIDE.search(said)
-
-
-def spare_hopeless_retries() -> None:
-    """Snakemake retries a job however it failed, and has no setting to choose."""
-    from snakemake.jobs import Job
-
-    allowed = Job.restart_times.fget
-    Job.restart_times = property(
-        lambda job: 0 if would_fail_again(map(Path, job.log)) else allowed(job)
-    )

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from phasepoint.pipeline.slurm import would_fail_again
+from phasepoint.pipeline.snakemake import would_fail_again
 from snakemake.api import SnakemakeApi
 from snakemake.settings.types import ResourceSettings
 
@@ -75,7 +75,6 @@ def test_slurm_without_a_cluster_says_so(phasepoint, tmp_path):
     [("exit 7", True), ("kill -KILL $$", False), ("kill $$", False), ("exit 137", False)],
 )
 def test_a_program_is_tried_again_only_if_it_was_ended_from_outside(stages, script, hopeless):
-    log = stages.folder / "survey.log"
-    assert not would_fail_again([log])
-    log.write_text(stages.record("survey", ["sh", "-c", script], ["markers"], status=2).stderr)
-    assert would_fail_again([log]) == hopeless
+    assert not would_fail_again(None)
+    said = stages.record("survey", ["sh", "-c", script], ["markers"], status=2).stderr
+    assert would_fail_again(said) == hopeless
