@@ -8,7 +8,7 @@ from phasepoint.pipeline.config import SHIPPED_CONFIG, as_typed
 from phasepoint.pipeline.flow import Flow, plain_errors
 from phasepoint.pipeline.guards import claim_folder, require_gpu
 from phasepoint.pipeline.names import RESERVED_NAMES
-from phasepoint.pipeline.slurm import cancel_leftover_jobs
+from phasepoint.pipeline.slurm import cancel_leftover_jobs, offer_cores_as_slots, with_cluster_node
 
 min_version("9.27")
 
@@ -17,8 +17,9 @@ configfile: SHIPPED_CONFIG
 
 
 with plain_errors():
-    config = as_typed(config, workflow)
+    config = with_cluster_node(as_typed(config, workflow), workflow)
 flow = Flow(config, checkpoints)
+offer_cores_as_slots()
 
 
 wildcard_constraints:
@@ -69,5 +70,6 @@ onstart:
                 if job.resources.get("gpu")
             )
         claim_folder(Path("results"))
+        flow.remember_node(workflow.dag.needrun_jobs())
         if workflow.executor_plugin.name == "slurm":
             cancel_leftover_jobs(Path.cwd())

@@ -30,7 +30,7 @@ rule declare:
 
 
 def survey_inputs(wildcards):
-    folders = flow.built(survey_backends())
+    folders = flow.built(survey_backends(flow.gpu_count()))
     # A cluster's node reads this again, and may see a GPU that the login node did not build for.
     return [f for f in folders if Path(f).exists()] if workflow.remote_exec else folders
 
@@ -47,7 +47,9 @@ checkpoint survey:
         program="results/{workload}/logs/survey.output",
     threads: workflow.cores
     resources:
-        gpu=lambda wildcards: int(any(BACKENDS[name].needs_gpu for name in survey_backends())),
+        gpu=lambda wildcards: int(
+            any(BACKENDS[name].needs_gpu for name in survey_backends(flow.gpu_count()))
+        ),
         timeout_s=flow.timeout_s,
     shell:
         r"""

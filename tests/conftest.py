@@ -13,6 +13,7 @@ from phasepoint.formats.blocks import read_blocks
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.streams import read_npz
 from phasepoint.formats.workload import Workload, write_workload
+from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.plan import survey_backends
 
@@ -104,7 +105,7 @@ def tools_config(shared_tools, built):
 
     What most pipelines need is built first, or two of them would build it at the same time.
     """
-    backends = [*survey_backends(), "valgrind", "command"]
+    backends = [*survey_backends(len(visible_gpus())), "valgrind", "command"]
     built("tools/compiler.json", "machine/steady", *(f"native/{name}" for name in backends))
     return shared_tools
 

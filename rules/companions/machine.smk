@@ -3,7 +3,6 @@
 import sys
 from functools import cache
 
-from phasepoint.host.gpus import visible_gpus
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow, files_in, repeated
 from phasepoint.support.shipped import PACKAGE
@@ -16,7 +15,7 @@ def measured_gpus():
     """The GPU whose hierarchy is measured, then another for peer copies if there is one."""
     if flow.settings.machine.gpu == "none":
         return []
-    visible = range(len(visible_gpus()))
+    visible = range(flow.gpu_count())
     if flow.settings.machine.gpu == "auto":
         return list(visible[:2])
     chosen = int(flow.settings.machine.gpu)

@@ -3,7 +3,6 @@
 import sys
 
 from phasepoint.formats.sections import Name, validated
-from phasepoint.host.gpus import visible_gpus
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow, plain_errors, repeated
 from phasepoint.pipeline.plan import Plan
@@ -40,7 +39,7 @@ def optimize_timer(wildcards):
 def optimize_topology(wildcards):
     options = optimize_flags(wildcards)
     gpu = flow.settings.machine.gpu
-    measured = visible_gpus() if gpu == "auto" else gpu != "none"
+    measured = flow.gpu_count() if gpu == "auto" else gpu != "none"
     sized = "--topology" in options or {"--csize", "--nblks"} <= options
     return ["results/machine/gpu-topology.json"] if measured and not sized else []
 
@@ -80,7 +79,7 @@ rule optimize:
         program=r"[A-Za-z0-9][\w-]*",
     threads: workflow.cores
     resources:
-        gpu=lambda wildcards: int(bool(visible_gpus())),
+        gpu=lambda wildcards: int(bool(flow.gpu_count())),
     params:
         words=optimize_words,
         code=stage_digest("optimize"),

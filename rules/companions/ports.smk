@@ -121,7 +121,7 @@ rule port_check:
         "results/ports/{port}/logs/check.log",
     threads: workflow.cores
     resources:
-        gpu=lambda wildcards: int(bool(visible_gpus())),
+        gpu=lambda wildcards: int(bool(flow.gpu_count())),
     params:
         port=lambda wildcards: port_of(wildcards).to_json(),
         builds="results/ports/{port}/build",

@@ -13,6 +13,7 @@ from phasepoint.formats.sections import validated
 from phasepoint.formats.survey import read_survey
 from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.guards import require_encodable
+from phasepoint.pipeline.node import gpu_count, remember_node
 from phasepoint.pipeline.plan import Plan, declared_markers
 from phasepoint.pipeline.settings import Settings
 from phasepoint.pipeline.workloads import Workloads, WorkloadSettings
@@ -114,6 +115,15 @@ class Flow:
             return self.from_plan(lambda plan, _: plan.gpus)(wildcards)
         except IncompleteCheckpointException:
             return 0
+
+    def gpu_count(self) -> int:
+        """On the node that runs the program."""
+        return gpu_count(self.settings.node)
+
+    def remember_node(self, jobs: Iterable[Any]) -> None:
+        running = {job.wildcards.get("workload") for job in jobs if job.resources.get("timeout_s")}
+        folders = (name for name in running if name and self.workloads[name].takes_every_core())
+        remember_node(folders, self.settings.node)
 
     def timeout_s(self, wildcards: Wildcards) -> int:
         """Rules take it as a resource, because a change to a param would repeat the run."""

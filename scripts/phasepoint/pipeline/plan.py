@@ -27,8 +27,9 @@ def declared_markers(settings: WorkloadSettings) -> str | None:
     return None if settings.markers == "auto" else settings.markers
 
 
-def survey_backends() -> list[str]:
-    surveyors = (name for source in MARKER_SOURCES.values() for name in source.surveyors())
+def survey_backends(gpus: int) -> list[str]:
+    sources = (source for source in MARKER_SOURCES.values() if gpus or not source.needs_gpu)
+    surveyors = (name for source in sources for name in source.surveyors())
     return list(dict.fromkeys(["markers", *surveyors]))
 
 
@@ -40,7 +41,7 @@ def possible_backends(settings: WorkloadSettings) -> list[str]:
     on_gpus = (
         settings.model_copy(update={"markers": m}) for m, s in MARKER_SOURCES.items() if s.needs_gpu
     )
-    return sorted(set(survey_backends()).union(*map(possible_backends, on_gpus)))
+    return sorted(set(survey_backends(gpus=1)).union(*map(possible_backends, on_gpus)))
 
 
 def shared_flags(settings: WorkloadSettings) -> list[str]:

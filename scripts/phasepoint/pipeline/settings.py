@@ -106,6 +106,13 @@ class Machine(Section):
     )
 
 
+class Node(Section):
+    """What is not given is asked of Slurm, or else of this machine."""
+
+    cores: PositiveInt | None = None
+    gpus: int | None = Field(None, ge=0)
+
+
 class Settings(Section):
     workloads: dict[str, Workload] = Field(default={})
     select: Select = Field(default_factory=Select.model_construct)
@@ -115,6 +122,7 @@ class Settings(Section):
     tools: dict[str, Paths] = Field(
         default={}, description="Give an installation's prefix, or a list of prefixes."
     )
+    node: Node = Field(default_factory=Node.model_construct)
     machine: Machine = Field(default_factory=Machine.model_construct)
     # These two companions have models of their own, which load only if their key is given.
     ports: dict[str, Any] = Field(default={})

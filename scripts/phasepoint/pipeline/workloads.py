@@ -11,7 +11,8 @@ from phasepoint.formats.config import read_config
 from phasepoint.formats.sections import validated
 from phasepoint.pipeline.config import merged
 from phasepoint.pipeline.names import check_name, check_path, folder_name
-from phasepoint.pipeline.settings import Settings, Workload
+from phasepoint.pipeline.node import default_threads
+from phasepoint.pipeline.settings import Node, Settings, Workload
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import ROOT
 
@@ -33,11 +34,15 @@ class WorkloadSettings(Workload):
     """An entry of `workloads`, completed by its benchmark and the config's other sections."""
 
     name: str
+    node: Node
+
+    def takes_every_core(self) -> bool:
+        return not (self.threads or "OMP_NUM_THREADS" in {**os.environ, **self.environment})
 
     def variables(self) -> dict[str, str]:
         own = self.environment
         inherited = {} if self.threads else os.environ
-        default = str(self.threads or len(os.sched_getaffinity(0)))
+        default = str(self.threads or default_threads(folder_name(self.name), self.node))
         threads = own.get("OMP_NUM_THREADS") or inherited.get("OMP_NUM_THREADS") or default
         return {key: inherited.get(key) or threads for key in THREAD_VARIABLES} | own
 
@@ -119,6 +124,7 @@ class Workloads:
             entries[name] = entry if "command" in entry else merged([entries[name], entry])
         self.wanted = [folder_name(name) for name in own] or [DEFAULT_WORKLOAD]
         shared = settings.model_dump(include={"select", "timing"}, exclude_unset=True)
+        shared["node"] = settings.node
         self._settings = {
             folder_name(name): validated(WorkloadSettings, merged([shared, entry, {"name": name}]))
             for name, entry in entries.items()

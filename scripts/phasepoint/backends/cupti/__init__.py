@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from phasepoint.backends.base import Launch, MarkerSource, Profiler
-from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.toolchain import Tool
 
 
@@ -19,10 +18,6 @@ class Cupti(MarkerSource, Profiler):
     stream, counts = "gpu", ("instructions", "branches")
     tools = ("compiler", "cupti")
     needs_gpu = True
-
-    @classmethod
-    def surveyors(cls) -> list[str]:
-        return [cls.name] if visible_gpus() else []
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         kit = tools["cupti"]
