@@ -1,4 +1,4 @@
-# Out: results/machine/ (docs/machine.md).
+# Out: results/machine/ (docs/companions/machine.md).
 
 import sys
 from functools import cache

@@ -1,4 +1,5 @@
-# In: the ports of the config, or benchmarks/ports/. Out: results/ports/ (docs/ports.md).
+# In: the ports of the config, or benchmarks/ports/. Out: results/ports/.
+# See docs/companions/ports.md.
 
 import sys
 from functools import cache

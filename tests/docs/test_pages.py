@@ -17,7 +17,7 @@ from phasepoint.pipeline.schema import Config
 from phasepoint.pipeline.workloads import Workloads
 
 ROOT = Path(__file__).parent.parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^ *```(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
 CHECKED = {"sh", "yaml", "python", "mermaid"}
 ONLY_SHOWN = {"text": "it is output", "cpp": "it is a fragment", "cmake": "it is a fragment"}
@@ -26,7 +26,7 @@ ONLY_SHOWN = {"text": "it is output", "cpp": "it is a fragment", "cmake": "it is
 NOT_RUN = {
     r"^phasepoint (transfers|optimize|topology(?! --(cpu|sweeps)))": "needs a GPU",
     r"^(sh ncu\.sh|patch solver\.cu|benchmarks/rewrites/gpu_runs\.sh)": "needs a GPU",
-    r"--slurm|^srun ": "needs Slurm",
+    r"--slurm|^sbatch ": "needs Slurm",
     r"gem5\.opt|^SE=|^sh sniper\.sh|tracer_tool\.so|^accel-sim\.out": "needs a simulator",
     r"PATH/TO/simpoint": "needs a peer",
     r"^sudo ": "needs root, and changes the machine",
@@ -66,6 +66,7 @@ def matches(table, command):
 
 def our_words(command):
     """The arguments of `phasepoint`, up to a redirection, if the command calls it."""
+    command = re.sub(r"--wrap '(.*)'", r"\1", command)
     called = re.search(r"(?:^|bin/| )phasepoint ([a-z].*?)(?: [>|] .*)?$", command)
     return shlex.split(called[1], comments=True) if called else None
 
