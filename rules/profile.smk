@@ -6,7 +6,7 @@ from pathlib import Path
 from phasepoint.backends import BACKENDS
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow
-from phasepoint.pipeline.plan import survey_backends, window_flags
+from phasepoint.pipeline.plan import window_flags
 
 flow = Flow(config, checkpoints)
 
@@ -30,7 +30,7 @@ rule declare:
 
 
 def survey_inputs(wildcards):
-    folders = flow.built(survey_backends(flow.gpu_count()))
+    folders = flow.built(flow.survey_backends(wildcards))
     # A cluster's node reads this again, and may see a GPU that the login node did not build for.
     return [f for f in folders if Path(f).exists()] if workflow.remote_exec else folders
 
@@ -48,7 +48,7 @@ checkpoint survey:
     threads: workflow.cores
     resources:
         gpu=lambda wildcards: int(
-            any(BACKENDS[name].needs_gpu for name in survey_backends(flow.gpu_count()))
+            any(BACKENDS[name].needs_gpu for name in flow.survey_backends(wildcards))
         ),
         timeout_s=flow.timeout_s,
     shell:

@@ -1,3 +1,4 @@
+import contextlib
 import fcntl
 import functools
 import os
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from phasepoint.cli import main
 from phasepoint.formats.blocks import read_blocks
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.streams import read_npz
@@ -46,6 +48,21 @@ def phasepoint():
         )
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def in_process(capfd, tmp_path):
+    """As `phasepoint`, in `tmp_path`, without the time that a new Python spends on imports."""
+
+    def run(*words, status=0):
+        capfd.readouterr()
+        with contextlib.chdir(tmp_path):
+            done = subprocess.CompletedProcess(words, main(list(map(str, words))))
+        done.stdout, done.stderr = capfd.readouterr()
+        assert done.returncode == status, done.stdout + done.stderr
         return done
 
     return run

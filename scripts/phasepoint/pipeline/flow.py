@@ -14,7 +14,7 @@ from phasepoint.formats.survey import read_survey
 from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.guards import require_encodable
 from phasepoint.pipeline.node import gpu_count, remember_node
-from phasepoint.pipeline.plan import Plan, declared_markers
+from phasepoint.pipeline.plan import Plan, declared_markers, survey_backends
 from phasepoint.pipeline.settings import Settings
 from phasepoint.pipeline.workloads import Workloads, WorkloadSettings
 from phasepoint.support.errors import InputError
@@ -120,10 +120,12 @@ class Flow:
         """On the node that runs the program."""
         return gpu_count(self.settings.node)
 
+    def survey_backends(self, wildcards: Wildcards) -> list[str]:
+        return self.from_settings(lambda s: survey_backends(gpu_count(s.node)))(wildcards)
+
     def remember_node(self, jobs: Iterable[Any]) -> None:
         running = {job.wildcards.get("workload") for job in jobs if job.resources.get("timeout_s")}
-        folders = (name for name in running if name and self.workloads[name].takes_every_core())
-        remember_node(folders, self.settings.node)
+        remember_node(filter(None, running), self.settings.node)
 
     def timeout_s(self, wildcards: Wildcards) -> int:
         """Rules take it as a resource, because a change to a param would repeat the run."""

@@ -24,23 +24,19 @@ def _record(folder: str) -> Path:
     return Path("results", folder, "node.json")
 
 
-def _remembered_cores(folder: str) -> int | None:
-    path = _record(folder)
-    return int(read_json(path, _FORMAT_VERSION)["cores"]) if path.exists() else None
-
-
-def default_threads(folder: str, node: Node) -> int:
+def node_of(folder: str, given: Node) -> Node:
     """Results from a cluster stay valid on its login node, where the regions are exported."""
-    return node.cores or _remembered_cores(folder) or own_cores()
+    remembered = read_json(path, _FORMAT_VERSION) if (path := _record(folder)).exists() else {}
+    return Node(**remembered | given.model_dump(exclude_none=True))
 
 
-def remember_node(folders: Iterable[str], node: Node) -> None:
-    """Call it before the programs of these folders run with a thread for every core."""
+def remember_node(folders: Iterable[str], given: Node) -> None:
+    """Call it before the programs of these folders run."""
     for folder in folders:
-        if node.cores:
-            write_json(_record(folder), _FORMAT_VERSION, {"cores": node.cores})
-        elif (cores := _remembered_cores(folder)) not in (None, own_cores()):
+        if given.cores:
+            write_json(_record(folder), _FORMAT_VERSION, given.model_dump())
+        elif (cores := node_of(folder, given).cores) not in (None, own_cores()):
             raise InputError(
-                f"{folder} was measured on nodes with {cores} cores, and this machine has "
-                f"{own_cores()}. Add --slurm, or give --threads to measure it here."
+                f"{folder} was measured on a node with {cores} cores, and this machine has "
+                f"{own_cores()}. Add --slurm, or delete {_record(folder)} to measure it here."
             )

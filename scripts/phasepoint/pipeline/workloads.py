@@ -11,7 +11,7 @@ from phasepoint.formats.config import read_config
 from phasepoint.formats.sections import validated
 from phasepoint.pipeline.config import merged
 from phasepoint.pipeline.names import check_name, check_path, folder_name
-from phasepoint.pipeline.node import default_threads
+from phasepoint.pipeline.node import node_of, own_cores
 from phasepoint.pipeline.settings import Node, Settings, Workload
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import ROOT
@@ -36,13 +36,10 @@ class WorkloadSettings(Workload):
     name: str
     node: Node
 
-    def takes_every_core(self) -> bool:
-        return not (self.threads or "OMP_NUM_THREADS" in {**os.environ, **self.environment})
-
     def variables(self) -> dict[str, str]:
         own = self.environment
         inherited = {} if self.threads else os.environ
-        default = str(self.threads or default_threads(folder_name(self.name), self.node))
+        default = str(self.threads or self.node.cores or own_cores())
         threads = own.get("OMP_NUM_THREADS") or inherited.get("OMP_NUM_THREADS") or default
         return {key: inherited.get(key) or threads for key in THREAD_VARIABLES} | own
 
@@ -124,11 +121,12 @@ class Workloads:
             entries[name] = entry if "command" in entry else merged([entries[name], entry])
         self.wanted = [folder_name(name) for name in own] or [DEFAULT_WORKLOAD]
         shared = settings.model_dump(include={"select", "timing"}, exclude_unset=True)
-        shared["node"] = settings.node
-        self._settings = {
-            folder_name(name): validated(WorkloadSettings, merged([shared, entry, {"name": name}]))
-            for name, entry in entries.items()
-        }
+        self._settings = {}
+        for name, entry in entries.items():
+            place = {"name": name, "node": node_of(folder_name(name), settings.node)}
+            self._settings[folder_name(name)] = validated(
+                WorkloadSettings, merged([shared, entry, place])
+            )
 
     def __getitem__(self, name: str) -> WorkloadSettings:
         if name not in self._settings:

@@ -73,6 +73,12 @@ echo "== A program that fails by itself is not"
 if phasepoint run broken "$@" "${on_slurm[@]}" -- false; then fail "a failed run exited 0"; fi
 [[ $(jobs_of survey %T) == FAILED ]] || fail "a hopeless job was tried again"
 
+echo "== mpirun gets the node's cores, and the login node's do not count"
+OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 taskset -c 0 phasepoint run ranks "$@" \
+    "${on_slurm[@]}" --launcher "mpirun -np 2" --target survey.json -- printenv OMP_NUM_THREADS
+[[ $(xargs < results/ranks/logs/survey.output) == "$(nproc) $(nproc)" ]] || fail "wrong ranks"
+taskset -c 0 phasepoint run ranks "$@" --target survey.json
+
 squeue --states=all --sort=i --format="%.3i %.9T %.5M %.8l %.4C %.7m %.13h %k"
 [[ -s $results/report.html ]] || fail "there is no report"
 profile_jobs_are "CANCELLED CANCELLED COMPLETED" || fail "the finished profile was repeated"

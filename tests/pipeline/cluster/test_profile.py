@@ -1,10 +1,18 @@
 """What profiles/slurm would ask for. cancel_and_resume.sh runs it on a real Slurm."""
 
+import os
 import re
+import shutil
+import subprocess
 
 import pytest
 import yaml
+from phasepoint.pipeline.node import own_cores, remember_node
+from phasepoint.pipeline.settings import Node, Settings
+from phasepoint.pipeline.slurm import offer_cores_as_slots, partition_node
 from phasepoint.pipeline.snakemake import would_fail_again
+from phasepoint.pipeline.workloads import Workloads
+from phasepoint.support.errors import InputError
 from snakemake.api import SnakemakeApi
 from snakemake.settings.types import ResourceSettings
 
@@ -46,7 +54,7 @@ def test_profiling_and_the_rules_that_claim_every_core_get_a_node_to_themselves(
     assert exclusive == submitted_rules | {"profile": True}
 
 
-def test_only_the_runs_of_a_cuda_workload_ask_for_a_gpu(snakemake, tmp_path):
+def test_only_the_runs_of_a_cuda_workload_ask_for_a_gpu(sinfo, snakemake, tmp_path):
     config = {"workloads": {m: {"command": "true", "markers": m} for m in ("cuda", "openmp")}}
     plan = snakemake(tmp_path, "--dry-run", "--workflow-profile=slurm", config=config).stdout
     jobs = re.findall(
@@ -65,8 +73,9 @@ def test_prepare_builds_for_whatever_the_survey_may_find_and_runs_nothing(snakem
     assert "results/mine" not in plan
 
 
-def test_slurm_without_a_cluster_says_so(phasepoint, tmp_path):
-    done = phasepoint("run", "gromacs", "--slurm", status=2, cwd=tmp_path, env={"PATH": ""})
+def test_slurm_without_a_cluster_says_so(in_process, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    done = in_process("run", "gromacs", "--slurm", status=2)
     assert "no sbatch" in done.stderr
 
 
@@ -78,3 +87,72 @@ def test_a_program_is_tried_again_only_if_it_was_ended_from_outside(stages, scri
     assert not would_fail_again(None)
     said = stages.record("survey", ["sh", "-c", script], ["markers"], status=2).stderr
     assert would_fail_again(said) == hopeless
+
+
+# As sinfo prints them for a cluster with three kinds of GPU node.
+NODES = """cpu*|128|(null)|rome
+cpu*|96|(null)|icelake
+gpu|64|gpu:a100:4(S:0-1),nvme:1|rome,a100
+gpu|112|gpu:h100:2(S:0),gpu:l4:1|h100
+gpu|32|gpu:1|(null)
+"""
+
+
+@pytest.fixture
+def sinfo(tmp_path, monkeypatch):
+    (tmp_path / "sinfo").write_text(f"#!/bin/sh\nprintf %s '{NODES}'")
+    (tmp_path / "sinfo").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("partition", "constraint", "cores", "gpus"),
+    [
+        ("", "", 96, 0),
+        ("", "rome", 128, 0),
+        ("gpu", "", 32, 1),
+        ("gpu", "h100", 112, 3),
+        ("cpu,gpu", "rome&a100|icelake", 64, 4),
+    ],
+)
+def test_the_partitions_nodes_give_the_cores_and_gpus(sinfo, partition, constraint, cores, gpus):
+    assert partition_node(partition, constraint) == {"cores": cores, "gpus": gpus}
+
+
+def test_an_unknown_partition_is_named(sinfo):
+    with pytest.raises(InputError, match="no node of the partition gpus"):
+        partition_node("gpus", "")
+
+
+def test_the_login_node_does_not_decide_the_plan(sinfo, snakemake, tmp_path):
+    plan = snakemake(
+        *(tmp_path, "results/mine/survey.json", "--dry-run", "--workflow-profile=slurm"),
+        *("--default-resources", "slurm_partition=gpu", "constraint='h100'"),
+        config={"workloads": {"mine": {"command": "true"}}},
+    ).stdout
+    assert re.search(r"checkpoint survey:\n.*native/cupti.*\n(?: .*\n)*?.*gpu=1", plan)
+
+
+def test_results_keep_their_node_and_are_not_measured_on_another(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    remember_node(["mine"], Node(cores=1000, gpus=4))
+    workloads = Workloads(Settings(workloads={name: {"command": "true"} for name in ("mine", "b")}))
+    assert workloads["mine"].variables()["OMP_NUM_THREADS"] == "1000"
+    assert workloads["b"].variables()["OMP_NUM_THREADS"] == str(own_cores())
+    with pytest.raises(InputError, match="Add --slurm"):
+        remember_node(["mine"], Node())
+
+
+def test_mpirun_gets_a_slot_for_each_core_of_a_job_step(monkeypatch):
+    if not shutil.which("mpirun"):
+        pytest.skip("needs mpirun")
+    # What `srun -n1` leaves, and Open MPI reads.
+    step = {"SLURM_JOBID": "1", "SLURM_NODELIST": "localhost", "SLURM_STEP_NUM_TASKS": "1"}
+    step |= {"SLURM_TASKS_PER_NODE": "1", "OMPI_MCA_plm": "^slurm"}
+    step |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    monkeypatch.setattr(os, "environ", os.environ | step)
+    offer_cores_as_slots()
+    ranks = subprocess.check_output(["mpirun", "--bind-to", "none", "echo"], env=os.environ)
+    assert len(ranks) == own_cores()
