@@ -30,7 +30,8 @@ class Recipe:
         return [path for pattern in self.sources for path in sorted(NATIVE.glob(pattern))]
 
     def folders(self) -> list[Path]:
-        return sorted({NATIVE / pattern.split("/")[0] for pattern in self.sources})
+        own = {(NATIVE / pattern).parent for pattern in self.sources}
+        return sorted(own | {NATIVE / "steady/include"})
 
     def tools(self) -> list[str]:
         return ["compiler"] + ["nvcc"] * self.cuda + ["benchmark"] * bool(self.libraries)
@@ -41,10 +42,10 @@ _LAUNCHER = (_HOST, "steady/launcher/*.cpp")
 RECIPES = {
     "steady": Recipe(_LAUNCHER),
     "steady-numa": Recipe((*_LAUNCHER, "steady/src/numa.cpp"), ("numa",), ("-DSTEADY_WITH_NUMA",)),
-    "topology-cpu": Recipe(("topology/*.cpp",)),
-    "topology-gpu": Recipe(("topology/*.cu",), cuda=True),
+    "topology-cpu": Recipe(("companions/topology/*.cpp",)),
+    "topology-gpu": Recipe(("companions/topology/*.cu",), cuda=True),
     "transfers": Recipe(
-        (_HOST, "steady/src/*.cpp", "transfers/*.cpp", "transfers/*.cu"),
+        (_HOST, "steady/src/*.cpp", "companions/transfers/*.cpp", "companions/transfers/*.cu"),
         ("benchmark", "numa"),
         ("-DSTEADY_WITH_CUDA", "-fopenmp"),
         cuda=True,

@@ -1,4 +1,4 @@
-"""`phasepoint transfers`: become the Google Benchmark program of native/transfers."""
+"""`phasepoint transfers`: become the Google Benchmark program of native/companions/transfers."""
 
 import argparse
 

@@ -93,7 +93,7 @@ def test_an_incomplete_recording_is_refused(phasepoint, recorded, tmp_path):
 
 
 def test_the_probe_never_resets_the_gpu_and_asks_for_the_largest_l1(root):
-    source = "".join(path.read_text() for path in (root / "native/topology").iterdir())
+    source = "".join(path.read_text() for path in (root / "native/companions/topology").iterdir())
     assert "DeviceReset" not in source and "SetLimit" not in source
     assert "cudaSharedmemCarveoutMaxL1" in source
 
@@ -107,7 +107,14 @@ def test_a_shuffled_chain_visits_each_link_once_out_of_order(root, tmp_path):
         std::cout << std::endl;
       }
     }"""  # noqa: E501
-    command = ["g++", f"-I{root}/native/topology", "-xc++", "-", "-o", tmp_path / "chain"]
+    command = [
+        "g++",
+        f"-I{root}/native/companions/topology",
+        "-xc++",
+        "-",
+        "-o",
+        tmp_path / "chain",
+    ]
     subprocess.run(command, input=source, text=True, check=True)
     lines = subprocess.check_output(tmp_path / "chain", text=True).splitlines()
     orders = [list(map(int, line.split())) for line in lines]

@@ -7,7 +7,7 @@ KIB, MIB = 2**10, 2**20
 
 
 class Route(IntEnum):
-    """The kind of load; numbered as `Path` in native/topology/kernels.cuh."""
+    """The kind of load; numbered as `Path` in native/companions/topology/kernels.cuh."""
 
     L1 = 0
     L2 = 1

@@ -56,7 +56,7 @@ def read_recording(path: Path) -> Recording:
 
 
 class Probe:
-    """A running program of native/topology, and what it has answered so far."""
+    """A running program of native/companions/topology, and what it has answered so far."""
 
     def __init__(self, device: str, process: "subprocess.Popen[str]") -> None:
         self._process = process
