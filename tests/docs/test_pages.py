@@ -1,5 +1,6 @@
 """The manual cannot rot: its commands are run, its configs checked and its links followed."""
 
+import functools
 import glob
 import os
 import re
@@ -48,16 +49,18 @@ def blocks(page, language):
     return [text for found, text in FENCE.findall(page.read_text()) if found == language]
 
 
+@functools.cache
 def commands(page):
     """One may span lines, as a loop or a here-document does."""
-    pending = ""
+    found, pending = [], ""
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines(keepends=True):
         pending += line
         parsed = subprocess.run(["bash", "-n"], input=pending, text=True, capture_output=True)
         if parsed.returncode == 0 and not parsed.stderr:
-            yield pending.strip()
+            found.append(pending.strip())
             pending = ""
     assert not pending
+    return found
 
 
 def matches(table, command):

@@ -8,6 +8,8 @@ import pytest
 from phasepoint.companions.machine.hierarchy import read_hierarchy
 from phasepoint.companions.machine.report.transfer_results import Case, read_transfers
 from phasepoint.formats.machine_summary import read_machine_summary
+from phasepoint.formats.sections import validated
+from phasepoint.pipeline.settings import Settings
 from phasepoint.support.errors import InputError
 
 TESTS = Path(__file__).parent
@@ -23,16 +25,15 @@ def saved(path, document):
     return path
 
 
-def test_the_page_shows_an_h100s_sweeps_hierarchy_and_transfers(phasepoint, tmp_path):
+def test_the_page_shows_an_h100s_sweeps_hierarchy_and_transfers(in_process, tmp_path):
     sweeps, transfers = unpacked("topology/recorded/h100"), unpacked("recorded/transfers")
     sweeps["facts"]["name"] = "H100 <script>"
     transfers["benchmarks"][0] |= {"error_occurred": True, "error_message": "out of memory"}
-    phasepoint("topology", "--sweeps", saved(tmp_path / "sweeps.json", sweeps), cwd=tmp_path)
-    phasepoint(
+    in_process("topology", "--sweeps", saved(tmp_path / "sweeps.json", sweeps))
+    in_process(
         "machine-report",
         *("--topology", "gpu-topology.json", "--summary", "summary.json", "--output", "page.html"),
         *("--transfers", saved(tmp_path / "transfers.json", transfers)),
-        cwd=tmp_path,
     )
     page = (tmp_path / "page.html").read_text()
     assert "<script>" not in page and "H100 &lt;script&gt;" in page
@@ -79,7 +80,6 @@ def test_the_pipeline_makes_the_page_without_a_gpu(snakemake, tmp_path):
     assert levels[-1].latency.nanoseconds > 10 * levels[0].latency.nanoseconds
 
 
-def test_a_misspelt_setting_is_named(snakemake, tmp_path):
-    config = {"machine": {"tuen": True}}
-    done = snakemake(tmp_path, "results/machine/report.html", config=config, status=2)
-    assert "machine.tuen is not a setting. Did you mean tune?" in done.stderr
+def test_a_misspelt_setting_is_named():
+    with pytest.raises(InputError, match=r"machine\.tuen is not a setting\. Did you mean tune\?"):
+        validated(Settings, {"machine": {"tuen": True}})

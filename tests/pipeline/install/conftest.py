@@ -24,12 +24,12 @@ def wheel(root, tmp_path_factory):
 def installation(wheel, tmp_path_factory):
     """The wheel in an environment of its own, which borrows only its dependencies from ours."""
     prefix = tmp_path_factory.mktemp("installed") / "my envé 環境"
-    venv.create(prefix, symlinks=True, with_pip=True)
-    python = prefix / "bin/python"
-    subprocess.run([python, "-m", "pip", "install", "--no-index", "--no-deps", wheel], check=True)
+    venv.create(prefix, symlinks=True, with_pip=False)
+    pip = [sys.executable, "-m", "pip", f"--python={prefix}/bin/python"]
+    subprocess.run([*pip, "install", "--no-index", "--no-deps", wheel], check=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": prefix}))
     # Python does not read the .pth files of a folder added this way, so the checkout stays out.
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parent.parent))
     return prefix
 
 

@@ -50,7 +50,8 @@ def test_a_checkout_runs_its_own_files(root):
 
 
 def test_the_wheel_holds_every_file_of_the_package_and_the_pipeline(wheel, root):
-    places = {"scripts/phasepoint": "phasepoint"} | {
+    packages = ("phasepoint", "snakemake_logger_plugin_phasepoint")
+    places = {f"scripts/{name}": name for name in packages} | {
         name: f"phasepoint/_shipped/{name}"
         for name in ("benchmarks", "native", "profiles", "rules", "workflow")
     }

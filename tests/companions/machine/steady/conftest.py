@@ -4,7 +4,6 @@ import os
 import time
 
 import pytest
-from phasepoint.host.machine_programs import build_program
 
 CPUS = sorted(os.sched_getaffinity(0))
 
@@ -49,7 +48,5 @@ def machine(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def launcher(tmp_path_factory):
-    program = tmp_path_factory.mktemp("steady") / "steady"
-    build_program("steady", {}, program)
-    return program
+def launcher(built):
+    return built("machine/steady")[0]

@@ -84,11 +84,11 @@ def test_a_probe_that_fails_is_reported_and_leaves_no_result(topology, tmp_path)
     assert not list(tmp_path.glob("*.json"))
 
 
-def test_an_incomplete_recording_is_refused(phasepoint, recorded, tmp_path):
+def test_an_incomplete_recording_is_refused(in_process, recorded, tmp_path):
     recording = recorded("h100-busy")
     del recording.sweeps["l1/fetch"]
     write_recording(tmp_path / "sweeps.json", recording)
-    said = phasepoint("topology", "--sweeps", "sweeps.json", cwd=tmp_path, status=2).stderr
+    said = in_process("topology", "--sweeps", "sweeps.json", status=2).stderr
     assert "incomplete recording" in said
 
 
