@@ -15,9 +15,8 @@ from phasepoint.companions.optimize.edits import Rewrite
 from phasepoint.companions.optimize.trials import ORIGINAL, Trials, Version
 from phasepoint.support.errors import InputError
 
-SCREENING_RUNS = 3
-HOPELESS_SLOWDOWN = 1.5
-"""To get a second run, a candidate must be less slow than this; to get more, faster."""
+SCREENING_LIMITS = (1.5, 1.0)
+"""To get a second run, and a third, a candidate must beat this many times the original."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,8 @@ class Tuner:
         """A wrong or slower candidate drops out early, as it would cost the most time."""
         timings = self.trials.time([ORIGINAL, *((rewrite,) for rewrite in rewrites)], 1, clock)
         hopeful = [(rewrite,) for rewrite in rewrites]
-        for done in range(1, SCREENING_RUNS):
-            limit = (HOPELESS_SLOWDOWN if done == 1 else 1) * max(timings[ORIGINAL].judged_ms)
+        for factor in SCREENING_LIMITS:
+            limit = factor * max(timings[ORIGINAL].judged_ms)
             sound = [version for version in hopeful if not timings[version].problem]
             # Reversed, so that no version always runs first.
             hopeful = [v for v in reversed(sound) if min(timings[v].judged_ms) < limit]
