@@ -99,9 +99,7 @@ def test_a_long_region_after_a_mark_needs_no_markers_file(export, choose):
     choose([(2, 4)], markers, other_markers=2, launches=2)
     assert '"2-3"' in export("accel-sim --warmup 0").out
     assert "--launch-skip 1 --launch-count 2 " in export("ncu").out
-    script, warning = export("ncu --by-name")
-    assert script == export("ncu").out
-    assert "--region-slices 1" in warning
+    assert "--region-slices 1" in export("ncu --by-name", 2).err
 
 
 def test_a_kernel_name_is_never_run(export, choose, run_script):

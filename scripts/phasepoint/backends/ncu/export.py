@@ -8,7 +8,7 @@ from phasepoint.formats.regions import Region
 from phasepoint.simulators.launches import find_launches
 from phasepoint.simulators.options import add_markers
 from phasepoint.simulators.script import command_line, shell_script
-from phasepoint.support.errors import InputError, warn
+from phasepoint.support.errors import InputError
 
 DEFAULT_CACHES = "warm"
 _CACHE_CONTROL = {"warm": "none", "cold": "all"}
@@ -32,14 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _command(region: Region, launches: range, args: argparse.Namespace) -> str:
     name, calls = region.end_marker or "", region.end_count or 0
     named = region.slices == 1 and calls and re.fullmatch(r"[\w$.]+", name)
-    by_name = args.by_name and region.slices == 1
-    words = ["ncu", "--launch-skip", str(calls - 1 if by_name else launches.start)]
+    words = ["ncu", "--launch-skip", str(calls - 1 if args.by_name else launches.start)]
     words += ["--launch-count", str(len(launches))]
-    if by_name:
+    if args.by_name:
         if not named:
             raise InputError(
                 f"{args.regions}: region {region.region} is not one launch of a kernel with a "
-                "mangled name. Leave out --by-name."
+                "mangled name. Leave out --by-name, or select with --region-slices 1."
             )
         words += ["--kernel-name-base", "mangled", "--kernel-name", name]
     words += ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none"]
@@ -54,10 +53,5 @@ def _command(region: Region, launches: range, args: argparse.Namespace) -> str:
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     launches = find_launches(regions, args)
-    if args.by_name and (long := sum(region.slices > 1 for region in launches)):
-        warn(
-            f"{args.regions}: regions of several slices ({long} here) go by position, not by name. "
-            "If threads race to launch, select with --region-slices 1."
-        )
     commands = [_command(region, launches[region], args) for region in launches]
     return shell_script("[ncu options] PROGRAM [ARGUMENTS]", "ncu", commands)
