@@ -32,7 +32,8 @@ rule extrapolate:
             --regions {input.regions:q} \
             --measurements {input.times:q} \
             --metric {params.metric:q} \
-            --output {output.estimate:q} 2>{log:q}
+            --repeats \
+            --output {output.estimate:q} >{log:q} 2>&1
         """
 
 

@@ -48,44 +48,24 @@ rule count:
         """
 
 
-rule extrapolate_counter:
-    """Estimate one counter's total over the window."""
+rule extrapolate_counters:
+    """Estimate each counter over the window, weighted as its kind demands."""
     input:
         regions=rules.count.input.regions,
         folder=rules.count.output.folder,
     output:
-        estimate="results/{workload}/ncu-{caches}/{counter}.json",
+        table="results/{workload}/ncu-{caches}/estimates.csv",
     log:
-        "results/{workload}/logs/ncu-{caches}-{counter}.log",
+        "results/{workload}/logs/ncu-{caches}-estimates.log",
     localrule: True
     params:
+        metrics=flow.settings.ncu.metrics,
         code=stage_digest("extrapolate"),
     shell:
         r"""
         {sys.executable:q} -m phasepoint extrapolate \
             --regions {input.regions:q} \
             --measurements {input.folder:q}/counters.csv \
-            --metric {wildcards.counter:q} \
-            --output {output.estimate:q} 2>{log:q}
-        """
-
-
-rule tabulate_counters:
-    """Put the counters' estimates in one table."""
-    input:
-        expand(
-            rules.extrapolate_counter.output.estimate,
-            counter=flow.settings.ncu.metrics,
-            allow_missing=True,
-        ),
-    output:
-        table="results/{workload}/ncu-{caches}/estimates.csv",
-    log:
-        "results/{workload}/logs/ncu-{caches}-table.log",
-    localrule: True
-    params:
-        code=stage_digest("tabulate"),
-    shell:
-        r"""
-        {sys.executable:q} -m phasepoint tabulate {input:q} --output {output.table:q} 2>{log:q}
+            --metric {params.metrics:q} \
+            --output {output.table:q} >{log:q} 2>&1
         """

@@ -51,7 +51,6 @@ _FOR_RULES = {
     "match": Command("aggregate.match", "Pair a timing run's slices with a profile's"),
     "compare": Command("select.compare", "Select with every method and at several sizes"),
     "count": Command("record.count", "Run Nsight Compute on the regions only"),
-    "tabulate": Command("report.tabulate", "Put several estimates in one table"),
     "report": Command("report.report", "Make the page for a profile and its regions"),
     "machine-build": Command("host.machine_build", "Compile steady, topology or transfers"),
     "machine-report": Command("companions.machine.report.report", "Make the machine's page"),

@@ -39,8 +39,8 @@ def test_a_region_is_the_sum_of_its_slices_and_others_are_ignored(run):
 
 
 def test_repeated_runs_are_averaged(run):
-    found = run("region,wall_ns\n0,1\n7,1\n", "slice,wall_ns\n1,1\n2,2\n4,5\n")
-    assert (found["estimate"], found["runs"]) == (26, 2)
+    found = run("region,wall_ns\n0,1\n7,1\n", "slice,wall_ns\n1,0.5\n2,0.7\n4,2\n")
+    assert (found["estimate"], found["runs"]) == (14, 2)
 
 
 def test_files_of_different_regions_are_one_run(run):

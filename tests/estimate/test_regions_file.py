@@ -47,7 +47,35 @@ def test_a_damaged_regions_file_is_refused(tmp_path, text, message):
         read_regions(tmp_path / "regions.csv")
 
 
-def test_lost_rows_are_a_warning(tmp_path, capsys):
-    (tmp_path / "regions.csv").write_text(f"{HEADER}\n0,1,1,0.4,1\n")
-    read_regions(tmp_path / "regions.csv")
-    assert "weights sum to 0.4" in capsys.readouterr().err
+def with_weights(path, weights):
+    rows = (f"{at},{at},{at},{weight},1" for at, weight in enumerate(weights))
+    path.write_text("\n".join([HEADER, *rows]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        (["0.4"], "weights sum to 0.4, not 1, so rows for 60% of the run are missing"),
+        (["0.6", "0.399871"], "0.0129% of the run"),
+        (["0.01"] * 99, "1% of the run"),
+        (["0.6", "0.4", "0.4"], "rows too many"),
+    ],
+)
+def test_lost_and_added_rows_are_refused(tmp_path, weights, message):
+    with pytest.raises(InputError, match=message):
+        read_regions(with_weights(tmp_path / "regions.csv", weights))
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.floats(1e-4, 1), min_size=1, max_size=20), st.sampled_from(["g", ".5f", ".3f"]))
+def test_rounded_weights_are_no_lost_row(tmp_path_factory, sizes, style):
+    path = tmp_path_factory.getbasetemp() / "rounded.csv"
+    weights = [format(size / sum(sizes), style) for size in sizes]
+    assert len(read_regions(with_weights(path, weights))) == len(sizes)
+
+
+def test_a_lost_row_shows_in_the_numbers_even_if_it_weighs_nothing(tmp_path):
+    write_regions(tmp_path / "r.csv", [Region(n, n, n, 0.5, 1, stratum_slices=1) for n in (0, 2)])
+    with pytest.raises(InputError, match="lost the row of region 1"):
+        read_regions(tmp_path / "r.csv")

@@ -28,6 +28,8 @@ def read(tmp_path):
         "sep=;\nslice;wall_ns\n0;1.234,5\n1;2.000\n;\n",
         'slice,wall_ns\n0,"1,234.5"\n1,"2,000"\n',
         "slice;wall_ns\n0;1\u202f234,5\n1;2\xa0000\n",
+        "slice;wall_ns\n0;1 234,500\n1;2 000,000\n",
+        "slice;wall_ns\n0;1'234.500\n1;2'000.000\n",
         "Of wall_ns by slice\n\n,,\nslice, wall_ns ,\n\n1, 2e3,\n0.0 ,1234.5,\nTotal,3234.5\n",
         "# slice wall_ns\n0   1234.5\n# a note\n1   2000\n",
         ',note,wall_ns,slice\n7,"two\nlines",1234.5,0\n8,,2000,1\n',

@@ -3,11 +3,13 @@ import json
 import pandas as pd
 import pytest
 from phasepoint.cli import main
+from phasepoint.formats.estimates import read_estimate
 from phasepoint.formats.regions import Region, write_regions
 from phasepoint.formats.runs import Duration, Run, write_run
 from phasepoint.formats.streams import Stream
 from phasepoint.report.hot_code import HotCode
 from phasepoint.report.names import brief, demangle
+from phasepoint.support.errors import InputError
 from scipy.sparse import csr_array
 
 
@@ -77,10 +79,10 @@ def test_a_slice_too_long_to_sample_is_pointed_out(imported, tmp_path):
     assert "33% of the instructions are in 1 long slice." in (tmp_path / "report.html").read_text()
 
 
-def test_another_json_file_is_not_taken_for_an_estimate(tmp_path, capsys):
+def test_another_json_file_is_not_taken_for_an_estimate(tmp_path):
     (window := tmp_path / "window.json").write_text('{"format_version": 1, "first_slice": 0}')
-    assert main(["tabulate", str(window), "--output", str(tmp_path / "out.csv")]) == 2
-    assert "has no metric" in capsys.readouterr().err
+    with pytest.raises(InputError, match="has no metric"):
+        read_estimate(window)
 
 
 def test_code_without_symbols_is_told_apart_by_where_it_lies():

@@ -1,8 +1,11 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from phasepoint.cli import main
+from phasepoint.formats.blocks import ProfileNotes, write_blocks, write_notes
+from phasepoint.simulators.registry import exports
 
 OPENMP = ["app+0x10", "app+0x20", "app+0x10", "app+0x20", "app+0x10", "EXIT"]
 PIN = """I: 0
@@ -128,7 +131,7 @@ def test_sniper_by_address(export, choose, run_script):
     choose([3, 5], OPENMP)
     middle, last = run_script(export("sniper").out, "run-sniper", "--", "./app")
     assert middle == [
-        *("-d", "sniper/region-0", "--roi-script", "-ssimuserroi"),
+        *("-d", "sniper/region-0", "-v", "--roi-script", "-ssimuserroi"),
         "--trace-args=-control start:address:app+0x10:count2:global",
         "--trace-args=-control stop:address:app+0x20:count2:global",
         *("--", "./app"),
@@ -138,3 +141,72 @@ def test_sniper_by_address(export, choose, run_script):
     assert (
         "--no-cache-warming '--trace-args=-control warmup-start:address:app+0x10:count1" in warmed
     )
+
+
+def test_sniper_built_with_pinplay(export, choose):
+    choose([3], OPENMP)
+    assert "--trace-args=-pinplay:control start:address" in export("sniper --pinplay").out
+
+
+def checkpoint(number, slice_):
+    return f"cpt.simpoint_{number:02}_inst_{slice_ * 100 - 10}_weight_0.5_interval_100_warmup_10"
+
+
+def test_checkpoints_are_numbered_as_gem5_sorts_them(export, choose):
+    choose(range(1, 121), interval=100)
+    advice = export("simpoint --numbers numbers --output app.simpoints").err
+    listed = sorted(checkpoint(at, at + 1) for at in range(120))
+    for region, number in (
+        map(int, row.split()) for row in Path("numbers").read_text().splitlines()
+    ):
+        assert listed[number - 1] == checkpoint(region, region + 1)
+    assert "region 100: checkpoint 11," in advice and "region 10: checkpoint 21," in advice
+
+
+@pytest.mark.parametrize(
+    ("taken", "message"),
+    [
+        ([(0, 1), (1, 5)], None),
+        ([(0, 1), (1, 6)], "100 instructions after 600, but region 1 is 100 after 500"),
+        ([(0, 1), (1, 5), (1, 6)], "one checkpoint too many"),
+        ([(0, 1), (1, 5), (2, 6)], "one checkpoint too many"),
+    ],
+)
+def test_checkpoints_of_another_selection_are_refused(export, choose, taken, message):
+    choose([1, 5], interval=100)
+    for folder in (Path(checkpoint(*one)) for one in taken):
+        folder.mkdir()
+        (folder / "m5.cpt").touch()
+    assert (message or "gem5:") in export("simpoint --checkpoints .", 2 if message else 0).err
+
+
+@pytest.mark.parametrize("tool", ["simpoint", "pinpoints", "sniper"])
+def test_instruction_counts_of_several_threads_are_refused(export, choose, tool):
+    choose([1], interval=100, threads=2)
+    assert "--threads 1" in export(tool, 2).err
+    choose([1], interval=100, threads=1)
+    export(tool)
+
+
+@pytest.mark.parametrize(
+    ("function", "left_out", "status"), [("main", 0, 0), ("pthread_create", 0, 2), ("main", 0.4, 2)]
+)
+def test_a_profile_with_no_count_of_threads(export, choose, function, left_out, status):
+    choose([1], interval=100)
+    write_notes(Path("profile.json"), ProfileNotes(2, 100, 1, left_out, []))
+    write_blocks(Path("blocks.csv.gz"), pd.DataFrame({"module": ["a"], "function": [function]}))
+    assert ("no repeatable place" in export("simpoint", status).err) == bool(status)
+
+
+@pytest.mark.parametrize(("flag", "pc"), [("-no-pie", "0x400020"), ("-pie", "0x20")])
+def test_looppoint_finds_where_gem5_loads_the_program(export, choose, compile_program, flag, pc):
+    program = compile_program("phases.c", "-fPIE", flag, output="app")
+    choose([2], OPENMP, end_passes=1)
+    assert f",{pc},app,0x20,1," in export(f"looppoint --program {program}").out
+
+
+@pytest.mark.parametrize("tool", exports())
+def test_no_export_takes_regions_that_lost_a_row(export, choose, tool):
+    choose([1, 2], interval=100)
+    Path("regions.csv").write_text("\n".join(Path("regions.csv").read_text().splitlines()[:2]))
+    assert "50% of the run are missing" in export(tool, 2).err

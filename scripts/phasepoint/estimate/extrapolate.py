@@ -1,16 +1,24 @@
-"""`phasepoint extrapolate`: the regions' measurements in; the whole run's estimate out."""
+"""`phasepoint extrapolate`: the regions' measurements in; the whole run's estimates out."""
 
 import argparse
-from dataclasses import asdict
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from phasepoint.estimate.estimator import estimate_ratio, estimate_total
-from phasepoint.estimate.measured import read_region_runs
+import pandas as pd
+
+from phasepoint.estimate.lengths import BY_COUNT_PERCENT, BY_MARKER_PERCENT, check_lengths
+from phasepoint.estimate.measured import Measured
+from phasepoint.estimate.metric import KINDS, Extrapolator, Result
 from phasepoint.formats.estimates import FORMAT_VERSION
-from phasepoint.formats.metrics import refuse_overwrite, refuse_ratio, refuse_repeats
+from phasepoint.formats.metrics import refuse_overwrite, refuse_repeats
 from phasepoint.formats.regions import read_regions
+from phasepoint.formats.tables import to_cell
+from phasepoint.simulators.measurements import read_file
 from phasepoint.support.errors import InputError
-from phasepoint.support.files import write_json
+from phasepoint.support.files import write_json, write_text
+
+_MOST_REASONS_SHOWN = 5
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -27,33 +35,116 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--metric",
-        required=True,
-        metavar="COLUMN",
-        help="a quantity that adds up, or a ratio of two, such as instructions/cycles",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="a column or statistic, or a ratio of two such as instructions/cycles "
+        "(default: all that the files have)",
     )
-    parser.add_argument("--output", type=Path, required=True, metavar="estimate.json")
+    parser.add_argument(
+        "--kind",
+        action="append",
+        default=[],
+        metavar="[NAME=]KIND",
+        help=f"{KINDS}, where a metric's name and unit do not tell (repeatable)",
+    )
+    parser.add_argument(
+        "--repeats",
+        action="store_true",
+        help="the files are runs of one design, however much they differ",
+    )
+    parser.add_argument(
+        "--instruction-tolerance",
+        type=float,
+        metavar="PERCENT",
+        help="how far a simulator's instruction count may be from the region's "
+        f"(default: {BY_COUNT_PERCENT:g}, or {BY_MARKER_PERCENT:g} between markers)",
+    )
+    parser.add_argument(
+        "--output", type=Path, metavar="estimate.json", help="a table, if it ends in .csv"
+    )
 
 
-def _columns(metric: str) -> list[str]:
-    columns = [name.strip() for name in metric.split("/")]
-    if len(columns) > 2 or not all(columns):
-        raise InputError(
-            f"--metric {metric!r}: give one column, or two with a / between them for a ratio."
-        )
-    for column in columns:
-        refuse_ratio(column)
-    return columns
+def _given_kinds(args: argparse.Namespace) -> dict[str, str]:
+    given = {}
+    for word in args.kind:
+        name, _, kind = word.rpartition("=")
+        if not name and len(args.metric) != 1:
+            raise InputError(f"--kind {word}: say which metric is meant, as in --kind NAME={word}.")
+        given[name or args.metric[0]] = kind
+    return given
+
+
+def _every_metric(extrapolator: Extrapolator) -> tuple[list[Result], dict[str, str]]:
+    results, left_out = [], {}
+    for name in extrapolator.kinds:
+        try:
+            results.append(extrapolator.estimate(name))
+        except InputError as error:
+            left_out[name] = str(error)
+    if not results:
+        raise InputError(next(iter(left_out.values()), "the measurements hold no metric."))
+    return results, left_out
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e6 <= value < 1e16 else f"{value:,.7g}"
+
+
+def _summary(results: Sequence[Result], left_out: Mapping[str, str]) -> str:
+    lines = []
+    for result in results:
+        value = result.value
+        line = f"{result.metric}: {_number(value.estimate)}"
+        if value.low is not None and value.high is not None:
+            line += f" (95% interval {_number(value.low)} to {_number(value.high)})"
+        lines.append(line + (f", weighted by {result.weighted_by}" if result.weighted_by else ""))
+    unbounded: dict[str, list[str]] = {}
+    for result in results:
+        if reason := result.value.interval_reason:
+            unbounded.setdefault(reason, []).append(result.metric)
+    for reason, names in unbounded.items():
+        which = names[0] if len(names) == 1 else f"{len(names)} metrics"
+        lines.append(f"No interval for {which}: {reason}.")
+    if left_out:
+        more = ", …" if len(left_out) > _MOST_REASONS_SHOWN else ""
+        shown = ", ".join(list(left_out)[:_MOST_REASONS_SHOWN])
+        lines.append(f"Left out {len(left_out)}: {shown}{more}. Ask for one by name to see why.")
+    return "\n".join(lines)
+
+
+def _write(
+    args: argparse.Namespace, results: Sequence[Result], left_out: Mapping[str, str], of: Measured
+) -> None:
+    rows = [result.content() for result in results]
+    sizes = {"regions": len(of.regions), "runs": len(of.runs)}
+    if args.output.suffix.casefold() == ".csv":
+        table = pd.DataFrame(rows)[["metric", "estimate", "low", "high", "kind", "weighted_by"]]
+        table = table.map(to_cell).assign(format_version=FORMAT_VERSION)
+        write_text(args.output, table.to_csv(index=False))
+    elif len(args.metric) == 1:
+        write_json(args.output, FORMAT_VERSION, rows[0] | sizes)
+    else:
+        metrics = {row.pop("metric"): row for row in rows}
+        write_json(args.output, FORMAT_VERSION, {"metrics": metrics, "left_out": left_out} | sizes)
 
 
 def run(args: argparse.Namespace) -> None:
-    columns = _columns(args.metric)
     refuse_repeats(args.measurements, "--measurements")
     refuse_overwrite([args.output], [args.regions, *args.measurements])
+    given = _given_kinds(args)
     regions = read_regions(args.regions)
-    runs = read_region_runs(args.measurements, columns, regions)
-    if len(columns) == 2:
-        estimate = estimate_ratio(regions, runs[0], runs[1], (columns[0], columns[1]))
-    else:
-        estimate = estimate_total(regions, runs[0], columns[0])
-    content = {"metric": args.metric, **asdict(estimate), "regions": len(regions)}
-    write_json(args.output, FORMAT_VERSION, content | {"runs": len(runs[0])})
+    names = [name for metric in args.metric for name in (metric, *metric.split("/"))]
+    measured = Measured([read_file(path, names) for path in args.measurements], regions)
+    for one in measured.runs:
+        check_lengths(one, args.instruction_tolerance)
+    extrapolator = Extrapolator(measured, given, args.repeats)
+    results = [extrapolator.estimate(metric) for metric in dict.fromkeys(args.metric)]
+    left_out: dict[str, str] = {}
+    if not results:
+        results, left_out = _every_metric(extrapolator)
+    if args.output:
+        _write(args, results, left_out, measured)
+    piped = args.output and args.output.resolve() == Path("/dev/stdout").resolve()
+    print(_summary(results, left_out), file=sys.stderr if piped else sys.stdout)

@@ -1,184 +1,159 @@
-"""Match measurement files to regions, whichever way the files are laid out."""
+"""Sum measurements over each region, for each run, and refuse those that are not the region's."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from phasepoint.formats.markers import EXIT
-from phasepoint.formats.metrics import check_values
+from phasepoint.estimate.placement import UNUSED, Placed, as_launches, place_rows
+from phasepoint.formats.kinds import REGION_INSTRUCTIONS, REGION_SLICES, Count, Rate, Unreadable
+from phasepoint.formats.markers import EXIT, is_launch
+from phasepoint.formats.metrics import check_values, is_gpu_metric
 from phasepoint.formats.regions import Region
-from phasepoint.simulators.measurements import read_measurements
+from phasepoint.formats.statistics import Measurements, Rows, matching_statistics
 from phasepoint.support.errors import InputError
-from phasepoint.support.text import natural_key
+
+Floats = NDArray[np.float64]
 
 
-@dataclass
-class _Run:
+def _column(file: Measurements, name: str) -> Floats:
+    if name not in file.kinds:
+        if file.zero_if_absent and re.fullmatch(file.zero_if_absent, name):
+            return np.zeros(len(file.table))
+        # Tables may differ in how they spell a column.
+        name = next(iter(matching_statistics(name, file.kinds)), name)
+    if isinstance(kind := file.kinds.get(name), Unreadable):
+        raise InputError(kind.message)
+    return file.table[name].to_numpy() if kind else np.full(len(file.table), np.nan)
+
+
+def _region_lengths(regions: Sequence[Region], by_slice: bool) -> Floats:
+    """The instructions in each region, or anything in proportion to them."""
+    slices, multipliers, weights = np.array([(r.slices, r.multiplier, r.weight) for r in regions]).T
+    on_gpu = any(is_gpu_metric(r.metric) or is_launch(r.end_marker or EXIT) for r in regions)
+    even = all(region.interval for region in regions)
+    if not on_gpu and (even or not by_slice or (slices == 1).all()):
+        if all(region.instructions is not None for region in regions):
+            return np.array([region.instructions for region in regions], dtype=np.float64)
+        # Weights that follow the numbers of slices are SimPoint's, for intervals of one length.
+        shares = multipliers * slices / (multipliers @ slices)
+        if even or np.allclose(weights, shares, atol=0.006):
+            return np.asarray(slices)
+    raise InputError(
+        "the metric is weighted by instructions, but neither the measurements nor the regions "
+        "file say how many each row has. Add the columns `instructions` and `cycles`, and "
+        "ask for a ratio such as instructions/cycles."
+    )
+
+
+class Run:
     """One run's measurements, from one file or from several that each hold a part."""
 
-    key: str
-    """What the rows' numbers count: `slice` or `region`."""
-    parts: list[tuple[Path, pd.DataFrame]]
-
-    def can_take(self, table: pd.DataFrame) -> bool:
-        return table.index.name == self.key and not any(
-            part.index.isin(table.index).any() for _, part in self.parts
+    def __init__(self, parts: Sequence[Placed], regions: Sequence[Region]) -> None:
+        self.parts, self.regions, self.key = parts, regions, parts[0].key
+        numbers = np.concatenate([part.numbers for part in parts])
+        used = np.flatnonzero(numbers != UNUSED)
+        self._host_only = np.array([bool(region.host_only) for region in regions])
+        # The regions file says how many of a region's slices launch nothing, but not which.
+        self._mixed = np.array(
+            [r.slices > 1 and r.launches not in (None, r.slices) for r in regions]
         )
-
-    def values(
-        self, metric: str, numbers: NDArray[np.int64], host_only: NDArray[np.bool_]
-    ) -> NDArray[np.float64]:
-        column = pd.concat([part[metric] for _, part in self.parts])
-        values = np.array(column.reindex(numbers), dtype=np.float64)
-        check_values(values, metric, host_only, lambda at: self.place(numbers[at]))
-        return values
+        if self.key == "region":
+            wanted = pd.Index([region.region for region in regions])
+            lacking = wanted.difference(numbers.tolist()).to_numpy()
+            self._numbers = np.concatenate([numbers[used], lacking])
+            self._rows = np.concatenate([used, np.full(len(lacking), -1)])
+            self._owners = wanted.get_indexer(pd.Index(self._numbers))
+            self._idle = self._host_only[self._owners]
+        else:
+            # A region longer than the table lacks a row early on; do not list all its slices.
+            spans = [r.first_slice + np.arange(min(r.slices, len(used) + 1)) for r in regions]
+            self._numbers = np.concatenate(spans)
+            found = pd.Index(numbers[used]).get_indexer(pd.Index(self._numbers))
+            self._rows = np.append(used, -1)[found]
+            self._owners = np.repeat(np.arange(len(regions)), [len(span) for span in spans])
+            exits = [region.last_slice for region in regions if region.end_marker == EXIT]
+            self._idle = (self._host_only | self._mixed)[self._owners]
+            self._idle |= np.isin(self._numbers, exits)
 
     def place(self, number: int) -> str:
-        paths = [path for path, part in self.parts if number in part.index]
-        paths = paths or [path for path, _ in self.parts]
+        paths = [part.file.path for part in self.parts if number in part.numbers]
+        paths = paths or [part.file.path for part in self.parts]
         more = f" and {len(paths) - 1} more files" if len(paths) > 1 else ""
         return f"{paths[0]}{more}, {self.key} {number}"
 
+    def _values(self, name: str) -> Floats:
+        """One for each row that a region needs. Row -1 is a missing one."""
+        if name in (REGION_INSTRUCTIONS, REGION_SLICES):
+            sizes = np.array([region.slices for region in self.regions], dtype=np.float64)
+            if name == REGION_INSTRUCTIONS:
+                sizes = _region_lengths(self.regions, self.key == "slice")
+            return np.asarray((sizes / np.bincount(self._owners))[self._owners])
+        columns = [_column(part.file, name) for part in self.parts]
+        return np.asarray(np.concatenate([*columns, [np.nan]])[self._rows])
 
-def _numbered(table: pd.DataFrame, key: str, numbers: Sequence[int]) -> pd.DataFrame:
-    return table.set_axis(pd.Index(numbers, name=key))
+    def _checked(self, values: Floats, name: str, positive: bool = False) -> Floats:
+        check_values(values, name, self._idle, lambda at: self.place(self._numbers[at]), positive)
+        return values
 
+    def _summed(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._owners, values), dtype=np.float64)
 
-def _summed(table: pd.DataFrame, regions: Sequence[Region]) -> pd.DataFrame:
-    """From a row for each launch of these regions to a row for each region."""
-    starts = np.cumsum([0, *(region.slices for region in regions[:-1])])
-    # A negative or missing value must not hide in a sum.
-    least = np.minimum.reduceat(table.to_numpy(), starts)
-    sums = np.where(least >= 0, np.add.reduceat(table.to_numpy(), starts), least)
-    return _numbered(
-        pd.DataFrame(sums, columns=table.columns), "region", [r.region for r in regions]
-    )
+    def unchecked(self, name: str) -> Floats:
+        """NaN for a region that lacks a value."""
+        return self._summed(self._values(name))
 
+    def count(self, name: str, kind: Count) -> Floats:
+        totals = self._summed(self._checked(self._values(name), name, kind.positive))
+        if self.key == "slice":
+            exempt = self._host_only | ~self._mixed
+            ends = [region.last_slice for region in self.regions]
+            check_values(totals, name, exempt, lambda at: self.place(ends[at]), kind.positive)
+        return totals
 
-def _number_rows(path: Path, table: pd.DataFrame, regions: Sequence[Region]) -> pd.DataFrame:
-    """Say what the rows of a file that gives only their order must be."""
-    numbers = [region.region for region in regions]
-    if table.index.name == "region" and len(strangers := table.index.difference(numbers)):
-        raise InputError(
-            f"{path}: measures region {strangers[0]}, but the regions file has no such region "
-            f"(its numbers run from {min(numbers)} to {max(numbers)}). "
-            "Check that both are of the same selection."
-        )
-    if table.index.name is not None:
-        return table
-    lengths, kernels = [region.slices for region in regions], table.attrs.get("kernels_only")
-    if kernels and len(table) == sum(lengths):
-        return _summed(table, regions)
-    if len(table) == len(regions) and not kernels:
-        return _numbered(table, "region", numbers)
-    if len(table) > max(region.last_slice for region in regions):
-        return _numbered(table, "slice", range(len(table)))
-    if kernels and sum(lengths) > len(regions):
-        raise InputError(
-            f"{path}: has {len(table)} kernel launches, but the {len(regions)} regions have "
-            f"{sum(lengths)}. Give all of them in the regions file's order, every launch of the "
-            "run, or one file for each region."
-        )
-    raise InputError(
-        f"{path}: has {len(table)} measurements and no `slice` or `region` column, but there "
-        f"are {len(regions)} regions. Give one for each region in the regions file's order, "
-        "one for each slice of the run, or one file for each region."
-    )
-
-
-def _is_one_region(table: pd.DataFrame, regions: Sequence[Region]) -> bool:
-    if table.index.name is not None:
-        return False
-    if table.attrs.get("kernels_only"):
-        return len(table) <= max(region.slices for region in regions)
-    # gem5 dumps its statistics once after the warm-up, if any, and once after the region.
-    return len(table) <= (2 if table.attrs.get("dumps") else 1)
+    def rate(self, name: str, kind: Rate) -> tuple[Floats, Floats]:
+        """Each region's dividend and divisor."""
+        values = self._values(name)
+        if kind.of:
+            above = self._checked(self._values(kind.of), kind.of)
+            if len(zeros := np.flatnonzero(self._checked(values, name) == 0)):
+                raise InputError(
+                    f"{self.place(self._numbers[zeros[0]])}: {name} is 0, so what it is a rate "
+                    f"of does not follow from {kind.of}. Measure that too."
+                )
+            return self._summed(above), self._summed(above / values)
+        below = np.sum([self._checked(self._values(per), per) for per in kind.per], axis=0)
+        # A mean of nothing is printed as NaN, and counts for nothing.
+        values = self._checked(np.where((below == 0) & np.isnan(values), 0, values), name)
+        return self._summed(values * below), self._summed(below)
 
 
-def _one_region(path: Path, table: pd.DataFrame, region: Region) -> pd.DataFrame:
-    if not table.attrs.get("kernels_only"):
-        return _numbered(table.tail(1), "region", [region.region])
-    if len(table) != region.slices:
-        raise InputError(
-            f"{path}: has {len(table)} kernel launches, but region {region.region} has "
-            f"{region.slices}. Check that the files are of "
-            "this selection, and in its order."
-        )
-    return _summed(table, [region])
+class Measured:
+    """Its arrays have a row for each run and a column for each region."""
 
+    def __init__(self, files: Sequence[Measurements], regions: Sequence[Region]) -> None:
+        self.files, self.regions = files, regions
+        self._measured, wanted = np.full(len(regions), True), regions
+        if all(file.rows is Rows.LAUNCHES for file in files):
+            # A GPU simulator or profiler has no row for a region that stays on the host.
+            launches = [as_launches(region) for region in regions]
+            self._measured = np.array([region.slices > 0 for region in launches])
+            wanted = list(compress(launches, self._measured))
+            if not wanted:
+                raise InputError(f"{files[0].path}: measures kernels, but no region launches one.")
+        self.runs = [Run(parts, wanted) for parts in place_rows(files, wanted)]
 
-def _refuse_graphs(path: Path, regions: Sequence[Region]) -> None:
-    if after := [region.region for region in regions if region.graph_launches]:
-        raise InputError(
-            f"{path}: its rows are kernel launches, but a CUDA graph is launched before region "
-            f"{after[0]} ends, so launches cannot be numbered. Give a table with a `region` column."
-        )
+    def _of_all_regions(self, runs: Sequence[Floats]) -> Floats:
+        values = np.zeros((len(runs), len(self.regions)))
+        values[:, self._measured] = runs
+        return values
 
+    def count(self, name: str, kind: Count) -> Floats:
+        return self._of_all_regions([run.count(name, kind) for run in self.runs])
 
-def _as_launches(region: Region) -> Region:
-    """The region with its slices numbered as GPU tools number launches, from 0."""
-    launches = region.launch_numbers
-    return replace(region, first_slice=launches.start, last_slice=launches.stop - 1)
-
-
-def _gather_runs(
-    paths: Sequence[Path], tables: Sequence[pd.DataFrame], regions: Sequence[Region]
-) -> list[_Run]:
-    if len(paths) == len(regions) and all(_is_one_region(table, regions) for table in tables):
-        if list(paths) == sorted(paths, key=str):
-            # A shell lists m5out10 before m5out2.
-            order = sorted(range(len(paths)), key=lambda at: natural_key(str(paths[at])))
-            paths, tables = [paths[at] for at in order], [tables[at] for at in order]
-        tables = list(map(_one_region, paths, tables, regions))
-    runs: list[_Run] = []
-    for path, found in zip(paths, tables, strict=True):
-        table = _number_rows(path, found, regions)
-        if found.attrs.get("kernels_only") and table.index.name == "slice":
-            _refuse_graphs(path, regions)
-        if run := next((run for run in runs if run.can_take(table)), None):
-            run.parts.append((path, table))
-        else:
-            runs.append(_Run(str(table.index.name), [(path, table)]))
-    return runs
-
-
-def _region_values(run: _Run, metric: str, regions: Sequence[Region]) -> NDArray[np.float64]:
-    host_only = np.array([bool(region.host_only) for region in regions])
-    if run.key == "region":
-        return run.values(metric, np.array([region.region for region in regions]), host_only)
-    # A region longer than the table lacks a row early on; do not list all its slices.
-    rows = sum(len(part) for _, part in run.parts)
-    spans = [np.arange(r.first_slice, min(r.last_slice, r.first_slice + rows) + 1) for r in regions]
-    owners = np.repeat(np.arange(len(regions)), [len(span) for span in spans])
-    numbers = np.concatenate(spans)
-    exits = [region.last_slice for region in regions if region.end_marker == EXIT]
-    # The regions file says how many of a region's slices launch nothing, but not which.
-    mixed = np.array([r.slices > 1 and r.launches not in (None, r.slices) for r in regions])
-    values = run.values(metric, numbers, (host_only | mixed)[owners] | np.isin(numbers, exits))
-    totals = np.asarray(np.bincount(owners, values), dtype=np.float64)
-    check_values(totals, metric, host_only | ~mixed, lambda at: run.place(regions[at].last_slice))
-    return totals
-
-
-def read_region_runs(
-    paths: Sequence[Path], metrics: Sequence[str], regions: Sequence[Region]
-) -> list[NDArray[np.float64]]:
-    """For each metric, an array with a row for each run and a column for each region."""
-    tables = [read_measurements(path, metrics) for path in paths]
-    measured, wanted = np.full(len(regions), True), regions
-    if all(table.attrs.get("kernels_only") for table in tables):
-        # A GPU simulator or profiler has no row for a region that stays on the host: it counts 0.
-        launches = [_as_launches(region) for region in regions]
-        measured = np.array([region.slices > 0 for region in launches])
-        wanted = list(compress(launches, measured))
-        if not wanted:
-            raise InputError(f"{paths[0]}: measures kernels, but no region launches one.")
-    runs = _gather_runs(paths, tables, wanted)
-    values = np.zeros((len(metrics), len(runs), len(regions)))
-    values[:, :, measured] = [[_region_values(run, m, wanted) for run in runs] for m in metrics]
-    return list(values)
+    def rate(self, name: str, kind: Rate) -> tuple[Floats, Floats]:
+        above, below = zip(*(run.rate(name, kind) for run in self.runs), strict=True)
+        return self._of_all_regions(above), self._of_all_regions(below)

@@ -47,3 +47,9 @@ def write_notes(path: Path, notes: ProfileNotes) -> None:
 
 def read_notes(path: Path) -> ProfileNotes:
     return ProfileNotes(**read_json(path, FORMAT_VERSION))
+
+
+def notes_beside(path: Path) -> ProfileNotes | None:
+    """Those of the profile in whose folder the file lies, if `aggregate` wrote there."""
+    ours = all(path.with_name(name).is_file() for name in ("profile.json", "blocks.csv.gz"))
+    return read_notes(path.with_name("profile.json")) if ours else None

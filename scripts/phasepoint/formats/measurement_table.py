@@ -1,16 +1,26 @@
 """Measurements in CSV or TSV, with a `slice` or a `region` column."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from phasepoint.formats.tables import parse_table
+from phasepoint.formats.column_kinds import column_kind, duration_column
+from phasepoint.formats.kinds import Kind, Unreadable
+from phasepoint.formats.statistics import Measurements
+from phasepoint.formats.tables import column_key, parse_table
 from phasepoint.support.errors import InputError
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_KEYS = ("slice", "region")
+_NOT_MEASURED = re.compile(
+    r"(first|last)_slice|weight|multiplier|format_version|(cluster|region)_?number"
+)
+
+KindOfColumn = Callable[[str, Collection[str]], Kind | None]
 
 
 def numbers_in(path: Path, cells: pd.DataFrame, column: str) -> NDArray[np.float64]:
@@ -46,14 +56,42 @@ def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
     return index
 
 
-def read(path: Path, lines: Iterator[str], metrics: Sequence[str]) -> pd.DataFrame:
-    cells = parse_table(path, lines, metrics, optional=("slice", "region"))
-    if cells.empty:
-        raise InputError(f"{path}: has a header but no measurements.")
-    key = next((name for name in ("slice", "region") if name in cells), None)
+def read_measurement_table(
+    path: Path,
+    lines: Iterator[str],
+    metrics: Sequence[str],
+    only: bool,
+    tools: Sequence[KindOfColumn],
+) -> Measurements:
+    """`tools` are asked for a column's kind first, as they know their own metrics' names."""
+    required = metrics if only else ()
+    cells, doubts = parse_table(path, lines, required, (*metrics, *_KEYS), others=not only)
+    key = next((name for name in _KEYS if name in cells), None)
     if key is None:
+        if not all(name.isprintable() for name in cells.columns):
+            raise InputError(f"{path}: is not UTF-8 text. Save it as CSV (UTF-8).")
         raise InputError(
             f"{path}: has no `slice` or `region` column to say what each row measures. Add one."
         )
-    values = {metric: numbers_in(path, cells, metric) for metric in metrics}
-    return pd.DataFrame(values, index=_index(path, cells, key)).sort_index()
+    if cells.empty:
+        raise InputError(f"{path}: has a header but no measurements.")
+    if key in doubts:
+        raise InputError(doubts[key])
+    names = [
+        name
+        for name in cells.columns
+        if name in metrics or not (name in _KEYS or _NOT_MEASURED.fullmatch(column_key(name)))
+    ]
+    kinds: dict[str, Kind] = {name: Unreadable(doubts[name]) for name in names if name in doubts}
+    values = {}
+    for name in (name for name in names if name not in doubts):
+        try:
+            values[name] = column = numbers_in(path, cells, name)
+        except InputError as error:
+            kinds[name] = Unreadable(str(error))
+            continue
+        whole = not (np.nan_to_num(column) % 1).any()
+        known = next(filter(None, (kind_of(name, names) for kind_of in tools)), None)
+        kinds[name] = known or column_kind(name, names, whole)
+    table = pd.DataFrame(values, index=_index(path, cells, key)).sort_index()
+    return Measurements(path, table, kinds, duration=duration_column(values))

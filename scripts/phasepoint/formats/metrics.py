@@ -15,10 +15,6 @@ _TIME = re.compile(
     r"|^(cpu_?)?cycles$|numcycles$|sim_cycle$|cycles_elapsed",
     re.IGNORECASE,
 )
-_RATIO = re.compile(
-    r"(^|[_.])(ipc|cpi|mpki|ratio|pct|percent|per_[a-z]+)($|[_.:])|(^|[_.]|miss|hit)rate($|::)",
-    re.IGNORECASE,
-)
 LARGEST = 1e100
 """Beyond any real measurement, and far from where squares overflow."""
 
@@ -32,22 +28,18 @@ def is_gpu_metric(metric: str | None) -> bool:
     return metric is not None and metric.lower().startswith("gpu")
 
 
-def refuse_ratio(metric: str) -> None:
-    if _RATIO.search(metric):
-        raise InputError(
-            f"--metric {metric}: a ratio does not add up over regions. Name the two columns it is "
-            "made of, as in `phasepoint extrapolate --metric instructions/cycles`."
-        )
-
-
 def check_values(
     values: NDArray[np.float64],
     metric: str,
     host_only: NDArray[np.bool_],
     place: Callable[[int], str],
+    positive: bool,
 ) -> None:
-    """Refuse what no run can have measured. `place` names the entry at a position."""
-    may_be_zero = (not is_time(metric)) | (host_only & is_gpu_metric(metric))
+    """Refuse what no run can have measured. `place` names the entry at a position.
+
+    What must be `positive` may still be 0 if it is a GPU's, and the entry is `host_only`.
+    """
+    may_be_zero = (not positive) | (host_only & is_gpu_metric(metric))
     wrong = np.flatnonzero(~((values < LARGEST) & ((values > 0) | ((values == 0) & may_be_zero))))
     if not len(wrong):
         return
@@ -57,7 +49,7 @@ def check_values(
     elif value > 0:
         fault = f"{metric} is {value:g}, which is too large to be right"
     else:
-        need = "a time must be positive" if is_time(metric) else "it must be 0 or more"
+        need = "a time must be positive" if positive else "it must be 0 or more"
         fault = f"{metric} is {value:g}, but {need}"
     others = f" ({len(wrong) - 1} more like it)" if len(wrong) > 1 else ""
     raise InputError(f"{place(int(wrong[0]))}: {fault}{others}. Measure it again.")
@@ -72,7 +64,9 @@ def slice_values(
 ) -> NDArray[np.float64]:
     """The checked measurements of `slices`, from a table that has a row for each slice."""
     values = table[metric].reindex(slices).to_numpy(dtype=np.float64)
-    check_values(values, metric, host_only, lambda at: f"{path}, slice {slices[at]}")
+    check_values(
+        values, metric, host_only, lambda at: f"{path}, slice {slices[at]}", is_time(metric)
+    )
     return values
 
 

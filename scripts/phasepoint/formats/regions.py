@@ -1,8 +1,9 @@
 """The chosen regions, and `regions.csv`, which holds them (docs/method.md lists the columns)."""
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from typing import Any
 from phasepoint.formats.markers import EXIT
 from phasepoint.formats.metrics import LARGEST
 from phasepoint.formats.tables import from_cell, read_table, to_cell
-from phasepoint.support.errors import InputError, warn
+from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_path, check_version
 
 FORMAT_VERSION = 1
 REQUIRED = ("region", "first_slice", "last_slice", "weight", "multiplier")
+_SINGLE_PRECISION = 1e-6
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Region:
     """How many of the region's own slices are one kernel launch."""
     end_passes: int | None = None
     """How many of them end at `end_marker`."""
+    threads: int | None = None
+    """How many did real work in the profile, if it says; the same in every row."""
 
     @property
     def rows(self) -> slice:
@@ -130,10 +134,41 @@ def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:
     return values
 
 
+def _rounding(weights: Sequence[str]) -> float:
+    """How far from 1 the sum can be, if the weights were cut to decimals or to digits."""
+    numbers = [Decimal(weight).as_tuple() for weight in weights]
+    to_decimals = len(numbers) * 0.5 * 10.0 ** min(0, *(int(n.exponent) for n in numbers))
+    to_digits = 5 * 10.0 ** -max(len(number.digits) for number in numbers)
+    return min(max(to_decimals, to_digits), 0.0101)
+
+
+def _refuse_lost_rows(path: Path, regions: Mapping[int, Region], weights: Sequence[str]) -> None:
+    shares = [region.weight for region in regions.values()]
+    total = sum(shares)
+    remedy = "Restore the file, or select again."
+    # Only `select` writes stratum_slices, and it numbers the regions without a gap.
+    if all(region.stratum_slices is not None for region in regions.values()):
+        last = max(*regions, *(region.twin or 0 for region in regions.values()))
+        if lost := next((str(n) for n in range(last + 1) if n not in regions), None):
+            raise InputError(
+                f"{path}: has lost the row of region {lost}, and its weights sum to {total:.6g}. "
+                f"{remedy}"
+            )
+    # Among equal, round weights, a whole row's worth is no rounding.
+    lost_equal = len(set(shares)) == 1 and 1 - total > 0.99 * shares[0]
+    if lost_equal or abs(total - 1) > max(_rounding(weights), _SINGLE_PRECISION):
+        fault = f"rows for {100 * (1 - total):.3g}% of the run are missing"
+        raise InputError(
+            f"{path}: the weights sum to {total:.6g}, not 1, so "
+            f"{fault if total < 1 else 'there are rows too many, or they are not shares'}. {remedy}"
+        )
+
+
 def read_regions(path: Path) -> list[Region]:
     """The regions in the file's order. They have distinct numbers and do not overlap."""
     regions: dict[int, Region] = {}
-    for line, cells in read_table(path, REQUIRED, optional=list(_PARSERS)).iterrows():
+    table = read_table(path, REQUIRED, optional=list(_PARSERS))
+    for line, cells in table.iterrows():
         place = f"{path}, line {line}"
         values = _parse_row(place, cells.to_dict())
         check_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
@@ -150,9 +185,7 @@ def read_regions(path: Path) -> list[Region]:
         raise InputError(f"{path}: lists no regions. Make it with `phasepoint select`.")
     if not any(region.multiplier for region in regions.values()):
         raise InputError(f"{path}: every multiplier is 0, so the regions stand for nothing.")
-    total = sum(region.weight for region in regions.values())
-    if abs(total - 1) > 0.01:
-        warn(f"{path}: the weights sum to {total:.4g}, not 1. Are rows missing?")
+    _refuse_lost_rows(path, regions, table["weight"].tolist())
     for one, other in pairwise(sorted(regions.values(), key=lambda region: region.first_slice)):
         if other.first_slice <= one.last_slice:
             raise InputError(

@@ -75,7 +75,7 @@ def _find_header(
         for row in _split([line.lstrip("# ").rstrip("\n")[:100_000]], separator)
     ]
     if not candidates:
-        raise InputError(f"{path}: is empty. Expected a table with {', '.join(required)}.")
+        raise InputError(f"{path}: is empty. Expected a table with a header row.")
 
     def likeness(candidate: tuple[int, str, list[str]]) -> tuple[bool, bool, int, bool]:
         _, separator, row = candidate
@@ -118,20 +118,28 @@ def read_table(
     With `optional`, only the columns asked for are kept.
     """
     with open_text(path) as file:
-        return parse_table(path, file, required, optional)
+        cells, doubts = parse_table(path, file, required, optional or (), others=optional is None)
+    asked = (*required, *(optional or ()))
+    if doubt := next((doubts[name] for name in asked if name in doubts), None):
+        raise InputError(doubt)
+    return cells.rename(columns=lambda name: name if name in asked else column_key(name))
 
 
 def parse_table(
-    path: Path, text: Iterator[str], required: Sequence[str], optional: Sequence[str] | None = None
-) -> pd.DataFrame:
-    """`read_table`, for a file that is already open."""
+    path: Path, text: Iterator[str], required: Sequence[str], optional: Sequence[str], others: bool
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The cells, and what is wrong with each column that has no one reading.
+
+    With `others`, the columns not asked for are kept too, as the header spells them.
+    """
     head = list(islice(text, _LINES_ABOVE_HEADER))
-    header_line, separator, header = _find_header(path, head, required, optional or ())
-    asked = {column_key(name): name for name in (*(optional or ()), *required)}
+    header_line, separator, header = _find_header(path, head, required, optional)
+    asked = {column_key(name): name for name in (*optional, *required)}
+    keys = list(map(column_key, header))
     places = {
-        asked.get(key, key): place
-        for place, key in enumerate(map(column_key, header))
-        if key in asked or (key and optional is None)
+        asked.get(key, header[place].strip()): place
+        for place, key in enumerate(keys)
+        if key in asked or (key and others and keys.count(key) == 1)
     }
     columns: dict[str, list[str]] = {name: [] for name in places}
     needed = [place for name, place in places.items() if name in asked.values()]
@@ -151,5 +159,6 @@ def parse_table(
             columns[name].append(row[place].strip())
         if len(lines) > MAX_ROWS:
             raise InputError(f"{path}: has more than the {MAX_ROWS:,} rows that can be read.")
-    columns = plain_numbers(path, columns, lines, required, point_is_usual=separator != ";")
-    return pd.DataFrame(columns, index=pd.Index(lines, name="line", dtype="int64"), dtype=object)
+    columns, doubts = plain_numbers(path, columns, lines, point_is_usual=separator != ";")
+    index = pd.Index(lines, name="line", dtype="int64")
+    return pd.DataFrame(columns, index=index, dtype=object), doubts

@@ -81,7 +81,7 @@ class Workload(Section):
 
 
 class Counters(Section):
-    metrics: list[Annotated[str, Field(pattern=r"^[\w.]+$")]] = Field(
+    metrics: list[Annotated[str, Field(pattern=r"^[\w.]+(/[\w.]+)?$")]] = Field(
         default=[
             "gpu__time_duration.sum",
             "gpc__cycles_elapsed.max",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from phasepoint.backends.ncu import COLD_STARTS, COUNTERS, PASSED, WANTED
+from phasepoint.backends.ncu.units import with_divisors
 from phasepoint.formats.markers import call_counts, is_graph, is_launch, read_markers
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.runs import write_run
@@ -59,9 +60,10 @@ def run(args: argparse.Namespace) -> None:
     launches = [number for number in every_launch if number in slices]
     cold_starts = [] if args.warmup is None else _cold_starts(regions, every_launch, args.warmup)
 
+    metrics = with_divisors(args.metrics)
     recorder = Recorder(args, "counting with Nsight Compute")
     recorder.options |= {
-        "metrics": ",".join(args.metrics),
+        "metrics": ",".join(metrics),
         "cache_control": CACHE_CONTROL[args.caches if args.warmup is None else "warm"],
     }
     if any(is_graph(markers[number]) for number in launches):
@@ -78,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
                 f"{markers[missed[0]]}). Every run must launch the same kernels equally often. A "
                 "library opened with RTLD_DEEPBIND hides its launches, unless it is in LD_PRELOAD."
             )
-        table = read_measurements(folder / COUNTERS, args.metrics)
+        table = read_measurements(folder / COUNTERS, metrics)
         if not len(table) == len(passed) == len(launches):
             raise InputError(
                 f"Nsight Compute reported {len(table)} launches for {len(launches)} selected. "

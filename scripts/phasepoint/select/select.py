@@ -2,8 +2,10 @@
 
 import argparse
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
+from phasepoint.formats.blocks import notes_beside
 from phasepoint.formats.metrics import refuse_overwrite
 from phasepoint.formats.regions import write_regions
 from phasepoint.formats.selection import write_warnings
@@ -111,4 +113,9 @@ def run(args: argparse.Namespace) -> None:
             scratch.write_text(_phases_text(sample, profile), encoding="utf-8")
         if args.notes:
             write_warnings(outputs.enter_context(atomic_path(args.notes)), warnings)
-        write_regions(args.output, describe_regions(sample, profile))
+        notes = (
+            notes_beside(args.vectors[0]) if args.vectors[0].stem.startswith("vectors") else None
+        )
+        threads = notes.threads if notes else None
+        regions = describe_regions(sample, profile)
+        write_regions(args.output, [replace(region, threads=threads) for region in regions])

@@ -24,11 +24,10 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    paths = {name: path for name, path in vars(args).items() if isinstance(path, Path)}
-    for written in ("output", "weights"):
-        for name, path in paths.items():
-            if written in paths and name != written and path.resolve() == paths[written].resolve():
-                raise InputError(f"--{written} would overwrite {path}, the file of --{name}.")
+    for name, path in vars(args).items():
+        is_other = args.output and name != "output" and isinstance(path, Path)
+        if is_other and path.resolve() == args.output.resolve():
+            raise InputError(f"--output would overwrite {path}, the file of --{name}.")
     if args.output and args.output.is_dir():
         raise InputError(f"{args.output}: is a folder. Give --output the name of a file.")
     regions = sorted(read_regions(args.regions), key=lambda region: region.first_slice)

@@ -4,16 +4,17 @@ The Snakefile imports these classes, so each imports its reader and exports only
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-if TYPE_CHECKING:
-    import pandas as pd
+from phasepoint.formats.kinds import Kind
 
+if TYPE_CHECKING:
     from phasepoint.formats.regions import Region
+    from phasepoint.formats.statistics import Measurements
 
 
 class Boundary(StrEnum):
@@ -51,5 +52,10 @@ class Simulator:
     def exporter(self, name: str) -> Exporter:
         raise NotImplementedError
 
-    def read(self, path: Path, lines: Iterator[str], metrics: Sequence[str]) -> "pd.DataFrame":
+    def read(self, path: Path, lines: Iterator[str]) -> "Measurements":
+        """Every metric in one output file, with its kind."""
         raise NotImplementedError
+
+    def column_kind(self, name: str, names: Collection[str]) -> Kind | None:
+        """The kind of a column in a plain table, if the name can only be one of this tool's."""
+        return None

@@ -8,6 +8,7 @@ from phasepoint.formats.markers import EXIT, INTERVAL
 from phasepoint.formats.metrics import is_gpu_metric
 from phasepoint.formats.regions import Region
 from phasepoint.simulators.options import PROFILE_IN_INTERVALS
+from phasepoint.simulators.threads import refuse_threads
 from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError
 
@@ -31,7 +32,7 @@ def add_interval(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def refuse_marker_slices(regions: Sequence[Region], args: argparse.Namespace) -> None:
+def refuse_uncountable(regions: Sequence[Region], args: argparse.Namespace) -> None:
     for region in regions:
         if is_gpu_metric(region.metric):
             raise InputError(
@@ -44,6 +45,7 @@ def refuse_marker_slices(regions: Sequence[Region], args: argparse.Namespace) ->
                     f"{args.regions}: slices end at markers such as {marker}, not at instruction "
                     f"counts, so `{args.format}` would point at other code. {PROFILE_IN_INTERVALS}"
                 )
+    refuse_threads(args.regions, regions, args.format)
 
 
 def fixed_interval(regions: Sequence[Region], args: argparse.Namespace) -> int | None:
@@ -71,7 +73,7 @@ def fixed_interval(regions: Sequence[Region], args: argparse.Namespace) -> int |
 
 
 def spans(regions: Sequence[Region], args: argparse.Namespace) -> list[Span]:
-    refuse_marker_slices(regions, args)
+    refuse_uncountable(regions, args)
     interval = fixed_interval(regions, args) if args.interval else regions[0].interval
     found = []
     for region in regions:

@@ -7,42 +7,63 @@ from pathlib import Path
 
 import pandas as pd
 
-from phasepoint.formats import measurement_table as table
-from phasepoint.formats.metrics import refuse_ratio
+from phasepoint.formats.column_kinds import column_kind
+from phasepoint.formats.kinds import Count, Kind, Rate, Unknown, Unreadable
+from phasepoint.formats.measurement_table import read_measurement_table
+from phasepoint.formats.statistics import Measurements, find_statistic
 from phasepoint.simulators.registry import simulators
 from phasepoint.support.errors import InputError
 from phasepoint.support.text import open_text
 
 _LINES_TO_RECOGNISE = 20_000
-_REGION_NAME = re.compile(r"region[-_]?(\d{1,9})(\.|$)", re.IGNORECASE)
+
+
+def read_file(path: Path, metrics: Sequence[str] = (), only: bool = False) -> Measurements:
+    """`metrics` help to find a table's header. With `only`, its other columns are not read."""
+    tools = simulators().values()
+    with open_text(path) as file:
+        head = list(islice(file, _LINES_TO_RECOGNISE))
+        text, lines = "".join(head), chain(head, file)
+        for tool in tools:
+            if tool.signature and re.search(tool.signature, text, re.MULTILINE):
+                return tool.read(path, lines)
+        return read_measurement_table(path, lines, metrics, only, [t.column_kind for t in tools])
+
+
+def _columns(found: Measurements, metrics: Sequence[str]) -> pd.DataFrame:
+    if found.inseparable:
+        first, second = found.inseparable[0][:2]
+        raise InputError(
+            f"{found.path}: launches {first + 1} and {second + 1} overlap and share their "
+            "statistics, but each slice's own are needed here. Simulate one kernel at a time."
+        )
+    names = {metric: find_statistic(found.path, metric, found.kinds) for metric in metrics}
+    for name in names.values():
+        if isinstance(kind := found.kinds[name], Unreadable):
+            raise InputError(kind.message)
+    return pd.DataFrame({metric: found.table[name] for metric, name in names.items()})
 
 
 def read_measurements(path: Path, metrics: Sequence[str]) -> pd.DataFrame:
-    """A float column for each metric, NaN where a value is missing.
+    """Those columns of `Measurements.table`, named as they were asked for."""
+    return _columns(read_file(path, metrics, only=True), metrics)
 
-    The index is named `slice` or `region`, or has no name if the file gives only an order.
-    In `attrs`, `kernels_only` means that the rows are kernel launches, and `dumps` gem5's dumps.
-    """
-    with open_text(path) as file:
-        head = list(islice(file, _LINES_TO_RECOGNISE))
-        text = "".join(head)
-        tools = (t for t in simulators().values() if t.signature)
-        tool = next((t for t in tools if re.search(t.signature or "", text, re.MULTILINE)), None)
-        values = (tool or table).read(path, chain(head, file), list(dict.fromkeys(metrics)))
-    name = tool and tool.name
-    named = _REGION_NAME.match(path.name) or _REGION_NAME.match(path.parent.name)
-    if named and values.index.name is None:
-        # gem5's earlier dumps are warm-up, while a GPU tool's rows are the region's launches.
-        total = (values.tail(1) if name == "gem5" else values).sum(skipna=False)
-        values = pd.DataFrame([total], index=pd.Index([int(named[1])], name="region"))
-    values.attrs = {"kernels_only": name in ("accel-sim", "ncu"), "dumps": name == "gem5"}
-    return values
+
+def _refuse_unless_additive(metric: str, kind: Kind) -> None:
+    if not (isinstance(kind, Count) or (isinstance(kind, Unknown) and kind.may_add_up)):
+        raise InputError(
+            f"--metric {metric}: a mean or a ratio does not add up over slices. Name a count or "
+            "a time that it is made of, such as cycles for instructions/cycles."
+        )
 
 
 def read_whole_run(path: Path, metric: str) -> pd.DataFrame:
     """A timing run, with a row for each slice."""
-    refuse_ratio(metric)
-    table = read_measurements(path, [metric])
+    if isinstance(by_name := column_kind(metric, ()), Rate):
+        _refuse_unless_additive(metric, by_name)
+    found = read_file(path, [metric], only=True)
+    table = _columns(found, [metric])
+    _refuse_unless_additive(metric, found.kinds[find_statistic(path, metric, found.kinds)])
     if table.index.name == "region":
         raise InputError(
             f"{path}: has a row for each region, but a whole run is needed here: "

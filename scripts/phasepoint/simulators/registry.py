@@ -10,15 +10,19 @@ from phasepoint.simulators.gem5 import Gem5
 from phasepoint.simulators.sde import SDE
 from phasepoint.simulators.sniper import Sniper
 from phasepoint.simulators.xpupoint import XPUPoint
+from phasepoint.support.errors import InputError
 
 ENTRY_POINTS = "phasepoint.simulators"
 
 
 @cache
 def simulators() -> dict[str, Simulator]:
-    added = [entry.load() for entry in entry_points(group=ENTRY_POINTS)]
     ours = [Gem5, Sniper, SDE, XPUPoint, AccelSim, NsightCompute]
-    return {simulator.name: simulator() for simulator in (*ours, *added)}
+    tools = [tool() for tool in (*ours, *(e.load() for e in entry_points(group=ENTRY_POINTS)))]
+    for names in ([t.name for t in tools], [e.name for t in tools for e in t.exports]):
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"Two simulators define {twice[0]}. Rename or uninstall the plug-in.")
+    return {tool.name: tool for tool in tools}
 
 
 def exports() -> dict[str, Export]:

@@ -116,7 +116,7 @@ def test_a_launcher_that_clears_the_preload_is_still_seen(stages, program):
 
 def count(stages, command, slices, metric, *flags):
     regions = stages.folder / "regions.csv"
-    rows = [f"{region},{at},{at},1,1\n" for region, at in enumerate(slices)]
+    rows = [f"{region},{at},{at},{1 / len(slices)},1\n" for region, at in enumerate(slices)]
     regions.write_text("".join(["region,first_slice,last_slice,weight,multiplier\n", *rows]))
     stages.record(
         *("count", command, ["ncu"], "--metrics", metric, *flags),

@@ -47,7 +47,10 @@ def count(phasepoint, compile_program, backend, tmp_path):
         command = [str(compile_program(HERE / "launcher.c")), *launched]
         variables = {"LD_LIBRARY_PATH": str(tmp_path)}
         write_workload(tmp_path / "w.json", Workload(command, [], variables, str(tmp_path), {}))
-        rows = [f"{number},{first},{last},1,1" for number, (first, last) in enumerate(regions)]
+        rows = [
+            f"{number},{first},{last},{1 / len(regions)},1"
+            for number, (first, last) in enumerate(regions)
+        ]
         header = "region,first_slice,last_slice,weight,multiplier"
         (tmp_path / "regions.csv").write_text("\n".join([header, *rows]))
         words = "--workload w.json --regions regions.csv --markers markers.txt --metrics warmth"

@@ -2,32 +2,25 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from phasepoint.backends.ncu.simulator import HEADER
+from phasepoint.backends.ncu.units import DURATIONS, metric_kind, scale
+from phasepoint.formats.kinds import Kind, Unreadable
 from phasepoint.formats.measurement_table import numbers_in
-from phasepoint.formats.statistics import find_statistic
+from phasepoint.formats.statistics import Measurements, Rows
 from phasepoint.support.errors import InputError
 from phasepoint.support.numerals import plain_number, shows_decimal_comma
 
 _HEADER = re.compile(HEADER)
-_DURATIONS = ("gpu__time_duration.sum", "Duration")
-_SECONDS = {"n": 1, "u": 1e3, "m": 1e6, "": 1e9}
-_BYTES = {"": 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-_SCALES = {
-    **{prefix + unit: scale for prefix, scale in _SECONDS.items() for unit in ("s", "second")},
-    **{prefix + unit: scale for prefix, scale in _BYTES.items() for unit in ("byte", "hz")},
-}
-
-
-def _scale(unit: str) -> float:
-    """To bytes, hertz and nanoseconds. Rates become per second."""
-    above, _, below = unit.partition("/")
-    per = _SCALES[below] / 1e9 if below in _SCALES and below.endswith(("s", "second")) else 1
-    return _SCALES.get(above, 1) / per
+_ABOUT_THE_LAUNCH = re.compile(
+    r"ID|Process .*|Host Name|Kernel .*|Context|Stream|(Block|Grid) Size|Device|CC|.*:.*", re.I
+)
+_ONE_GROUP = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_WHOLE_UNITS = ("cycle", "byte", "inst", "sector", "request", "thread", "ns", "nsecond")
 
 
 def _readings(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, int, str, str, str]]:
@@ -61,41 +54,57 @@ def _readings(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, int, str,
                 )
                 yield count, launch, name, unit, value
             else:
-                yield from (
-                    (count, launch, *cell) for cell in zip(header, units, row, strict=False)
-                )
+                for name, unit, value in zip(header, units, row, strict=False):
+                    if not _ABOUT_THE_LAUNCH.fullmatch(name):
+                        yield count, launch, name, unit, value
 
 
-def read(path: Path, lines: Iterator[str], metrics: Sequence[str]) -> pd.DataFrame:
-    wanted = {name.casefold() for name in (*metrics, *_DURATIONS)}
-    names: dict[str, str] = {}
-    kept = []
-    launches = 0
-    for reading in _readings(path, lines):
-        launches = reading[1] + 1
-        names[reading[2]] = reading[4]
-        if reading[2].casefold() in wanted:
-            kept.append(reading)
-    if not launches:
+def _has_decimal_comma(found: pd.DataFrame) -> bool:
+    """Numbers follow the locale of the machine that ran ncu."""
+    if (shown := shows_decimal_comma(found["value"].unique().tolist())) is not None:
+        return shown
+    # 14.805 cycles can only be thousands, unless they are a mean over the GPU's units.
+    whole = found["unit"].isin(_WHOLE_UNITS) & ~found["name"].str.contains(
+        r"(?i)avg|average|active"
+    )
+    return any(map(_ONE_GROUP.fullmatch, found["value"][whole].unique()))
+
+
+def _values(path: Path, name: str, rows: pd.DataFrame, comma: bool) -> "pd.Series[float]":
+    cells = [plain_number(value, comma) for value in rows["value"]]
+    numbers = numbers_in(path, pd.DataFrame({name: cells}, index=rows["line"]), name)
+    scaled = pd.Series(numbers * rows["unit"].map(scale).to_numpy(), index=rows["launch"])
+    if (scaled.groupby(level=0).nunique() > 1).any():
+        raise InputError(
+            f"{path}: two sections have a metric called {name}. Use --page raw, whose "
+            "names are unique."
+        )
+    return scaled.groupby(level=0).first()
+
+
+def read(path: Path, lines: Iterator[str]) -> Measurements:
+    found = pd.DataFrame(
+        _readings(path, lines), columns=["line", "launch", "name", "unit", "value"]
+    )
+    if found.empty:
         raise InputError(
             f"{path}: Nsight Compute profiled no kernel. Check that it ran with --csv, on the "
             "same program and input as the profile."
         )
-    found = pd.DataFrame(kept, columns=["line", "launch", "name", "unit", "value"])
-    # Numbers follow the locale of the machine that ran ncu.
-    decimal_comma = shows_decimal_comma([*names.values(), *found["value"]])
-    values = pd.DataFrame(index=pd.RangeIndex(launches))
-    for metric in metrics:
-        aliases = [name for name in _DURATIONS if name in names and metric == "gpu_ns"]
-        name = aliases[0] if aliases else find_statistic(path, metric, names)
-        rows = found[found["name"] == name]
-        cells = [plain_number(value, decimal_comma) for value in rows["value"]]
-        numbers = numbers_in(path, pd.DataFrame({name: cells}, index=rows["line"]), name)
-        scaled = pd.Series(numbers * rows["unit"].map(_scale).to_numpy(), index=rows["launch"])
-        if (scaled.groupby(level=0).nunique() > 1).any():
-            raise InputError(
-                f"{path}: two sections have a metric called {name}. Use --page raw, whose "
-                "names are unique."
-            )
-        values[metric] = scaled.groupby(level=0).first()
-    return values
+    comma, names = _has_decimal_comma(found), set(found["name"])
+    columns = {}
+    kinds: dict[str, Kind] = {}
+    # A row with no metric's name holds advice.
+    for key, rows in found[found["name"] != ""].groupby("name", sort=False):
+        name = str(key)
+        try:
+            columns[name] = _values(path, name, rows, comma)
+            kinds[name] = metric_kind(name, rows["unit"].iloc[0], names)
+        except InputError as error:
+            kinds[name] = Unreadable(str(error))
+    if duration := next((name for name in DURATIONS if name in kinds), None):
+        kinds["gpu_ns"] = kinds[duration]
+        if duration in columns:
+            columns["gpu_ns"] = columns[duration]
+    table = pd.DataFrame(columns, index=pd.RangeIndex(found["launch"].max() + 1))
+    return Measurements(path, table, kinds, Rows.LAUNCHES, duration=duration and "gpu_ns")

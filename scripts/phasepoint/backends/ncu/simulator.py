@@ -1,13 +1,15 @@
 """Nsight Compute as a taker of regions: a script goes to it, and its CSV comes back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from phasepoint.backends.ncu.units import RAW_NAME, metric_kind
+from phasepoint.formats.kinds import Kind
 from phasepoint.simulators.base import Boundary, Export, Exporter, Simulator
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from phasepoint.formats.statistics import Measurements
 
 HEADER = r'(?i:^"? ?ID ?"?([,;\t])(?!.*\b(?:slice|region)\b).*\b(?:Kernel|Metric) Name\b)'
 
@@ -22,7 +24,10 @@ class NsightCompute(Simulator):
 
         return export
 
-    def read(self, path: Path, lines: Iterator[str], metrics: Sequence[str]) -> "pd.DataFrame":
+    def read(self, path: Path, lines: Iterator[str]) -> "Measurements":
         from phasepoint.backends.ncu import reader
 
-        return reader.read(path, lines, metrics)
+        return reader.read(path, lines)
+
+    def column_kind(self, name: str, names: Collection[str]) -> Kind | None:
+        return metric_kind(name, "", names) if "." in name and RAW_NAME.fullmatch(name) else None

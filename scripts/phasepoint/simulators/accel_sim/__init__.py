@@ -1,13 +1,13 @@
 """Accel-Sim and GPGPU-Sim."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phasepoint.simulators.base import Boundary, Export, Exporter, Simulator
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from phasepoint.formats.statistics import Measurements
 
 
 class AccelSim(Simulator):
@@ -23,7 +23,7 @@ class AccelSim(Simulator):
 
         return export
 
-    def read(self, path: Path, lines: Iterator[str], metrics: Sequence[str]) -> "pd.DataFrame":
+    def read(self, path: Path, lines: Iterator[str]) -> "Measurements":
         from phasepoint.simulators.accel_sim import reader
 
-        return reader.read(path, lines, metrics)
+        return reader.read(path, lines)

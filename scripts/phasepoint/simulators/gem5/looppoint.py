@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from phasepoint.formats.regions import Region
@@ -14,6 +15,7 @@ from phasepoint.simulators.addresses import (
     add_sources,
     find_boundaries,
 )
+from phasepoint.simulators.gem5.loading import link_address, profiled_program
 from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError, warn
 
@@ -49,6 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODULE=0xADDRESS",
         help="where the simulator loads a module (repeatable)",
     )
+    parser.add_argument(
+        "--program",
+        type=Path,
+        metavar="FILE",
+        help="the executable, whose load address follows from it (default: the profiled one)",
+    )
     parser.add_argument("--json", action="store_true", help="gem5's JSON in place of CSV")
 
 
@@ -58,8 +66,8 @@ def _pc(point: Point, args: argparse.Namespace) -> int:
         return base + point.offset
     if point.pc is None:
         raise InputError(
-            f"gem5 needs absolute addresses. Say where it loads {point.image}, as in "
-            f"--load-address {point.image}=0x400000 (a program built with -no-pie on x86-64)."
+            f"gem5 needs absolute addresses. If {point.image} is the executable, give it in "
+            f"--program. Otherwise say where it is loaded: --load-address {point.image}=0xADDRESS."
         )
     return point.pc
 
@@ -122,6 +130,10 @@ def _json(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
+    # A Pin profile has the addresses of its own run.
+    program = args.program or (None if args.vectors else profiled_program(args.regions))
+    if program and (base := link_address(program)) is not None:
+        args.load_address = [(program.name, base), *args.load_address]
     boundaries = find_boundaries(regions, args, args.warmup)
     text = (_json if args.json else _csv)(regions, boundaries, args.warmup)
     for region in regions:

@@ -1,19 +1,18 @@
 """SimPoint's simpoints and weights files, from which gem5 takes checkpoints."""
 
 import argparse
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from phasepoint.formats.metrics import refuse_overwrite
 from phasepoint.formats.regions import Region
 from phasepoint.simulators import instructions
+from phasepoint.simulators.gem5.checkpoints import check_checkpoints, restore_numbers
 from phasepoint.simulators.options import advise
 from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError, warn
 from phasepoint.support.files import write_text
-
-_CHECKPOINT = re.compile(r"cpt\.simpoint_?(\d+)", re.IGNORECASE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,27 +31,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--checkpoints",
         type=Path,
         metavar="FOLDER",
-        help="fail unless gem5 has left a checkpoint here for each region",
+        help="fail unless gem5 has left a checkpoint here for each region, and no other",
     )
-
-
-def _check_checkpoints(folder: Path, regions: Sequence[Region]) -> None:
-    taken = {
-        int(match[1])
-        for path in folder.iterdir()
-        if (match := _CHECKPOINT.match(path.name)) and (path / "m5.cpt").is_file()
-    }
-    if missing := [str(r.region) for place, r in enumerate(regions) if place not in taken]:
-        raise InputError(
-            f"{folder}: has no checkpoint for region {', '.join(missing)}. Check that gem5 ran the "
-            "profiled program and input as far as the last region."
-        )
+    parser.add_argument(
+        "--numbers",
+        type=Path,
+        metavar="FILE",
+        help="write a line for each region, with its number and the one that gem5's -r takes",
+    )
 
 
 def _advise_gem5(
     regions: Sequence[Region], interval: int, args: argparse.Namespace, weights: Path | None
 ) -> None:
-    for number, region in enumerate(regions, 1):
+    for number, region in zip(restore_numbers(len(regions)), regions, strict=True):
         warmup = min(args.warmup, region.first_slice * interval)
         start = region.first_slice * interval - warmup
         advise(f"region {region.region}: checkpoint {number}, start {start}, warm-up {warmup}")
@@ -62,7 +54,7 @@ def _advise_gem5(
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
-    instructions.refuse_marker_slices(regions, args)
+    instructions.refuse_uncountable(regions, args)
     interval = instructions.fixed_interval(regions, args)
     for region in regions:
         if region.slices > 1:
@@ -73,9 +65,13 @@ def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     weights = args.weights or (args.output and args.output.with_suffix(".weights"))
     if weights and weights == args.output:
         raise InputError(f"--output {weights} is the weights' name. End it in .simpoints.")
+    refuse_overwrite([weights, args.numbers], [args.regions])
     if args.checkpoints:
-        _check_checkpoints(args.checkpoints, regions)
+        check_checkpoints(args.checkpoints, regions, interval)
 
+    if args.numbers:
+        pairs = zip(regions, restore_numbers(len(regions)), strict=True)
+        write_text(args.numbers, "".join(f"{region.region} {n}\n" for region, n in pairs))
     if weights:
         write_text(weights, "".join(f"{region.weight:g} {region.region}\n" for region in regions))
     else:

@@ -25,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"before each region: instructions ({instructions.DEFAULT_WARMUP_INSTRUCTIONS}), or "
         "slices if regions go by address (everything before the region)",
     )
+    parser.add_argument(
+        "--pinplay", action="store_true", help="Sniper was built with PinPlay, and not with SDE"
+    )
 
 
 def _by_count(regions: Sequence[Region], args: argparse.Namespace) -> Iterator[list[str]]:
@@ -39,27 +42,29 @@ def _by_count(regions: Sequence[Region], args: argparse.Namespace) -> Iterator[l
         yield words
 
 
-def _control(event: str, point: Point | None) -> list[str]:
+def _control(flag: str, event: str, point: Point | None) -> list[str]:
     if point is None:
         return []
     if any(not letter.isalnum() and letter not in "._-+" for letter in point.image):
         raise InputError(f"Sniper's controller cannot take the module name {point.image!r}.")
     place = f"{point.pc:#x}" if point.image == NO_IMAGE else f"{point.image}+{point.offset:#x}"
-    return [f"--trace-args=-control {event}:address:{place}:count{point.count}:global"]
+    return [f"--trace-args={flag} {event}:address:{place}:count{point.count}:global"]
 
 
 def _by_address(regions: Sequence[Region], args: argparse.Namespace) -> Iterator[list[str]]:
     boundaries = find_boundaries(regions, args, args.warmup or 0)
+    flag = "-pinplay:control" if args.pinplay else "-control"
     for region in regions:
         first = region.first_slice
-        words = ["--roi-script", "-ssimuserroi"]
+        # Sniper's recorder listens to the controller only when it is verbose.
+        words = ["-v", "--roi-script", "-ssimuserroi"]
         if args.warmup is not None and args.warmup < first:
             words.append("--no-cache-warming")
             if args.warmup:
-                words += _control("warmup-start", boundaries.at(first - args.warmup))
-        start = _control("start", boundaries.at(first))
-        words += start or ["--trace-args=-control start:icount:1:global"]
-        yield words + _control("stop", boundaries.at(region.last_slice + 1))
+                words += _control(flag, "warmup-start", boundaries.at(first - args.warmup))
+        start = _control(flag, "start", boundaries.at(first))
+        words += start or [f"--trace-args={flag} start:icount:1:global"]
+        yield words + _control(flag, "stop", boundaries.at(region.last_slice + 1))
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:

@@ -1,13 +1,13 @@
 """XPU-Point."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phasepoint.simulators.base import Boundary, Export, Exporter, Simulator
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from phasepoint.formats.statistics import Measurements
 
 
 class XPUPoint(Simulator):
@@ -20,7 +20,7 @@ class XPUPoint(Simulator):
 
         return export
 
-    def read(self, path: Path, lines: Iterator[str], metrics: Sequence[str]) -> "pd.DataFrame":
+    def read(self, path: Path, lines: Iterator[str]) -> "Measurements":
         from phasepoint.simulators.xpupoint import reader
 
-        return reader.read(path, lines, metrics)
+        return reader.read(path, lines)

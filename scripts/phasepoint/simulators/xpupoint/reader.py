@@ -1,14 +1,15 @@
 """XPU-Point's timer: `gpu.onkernelperf.out` for a whole run, `perf.r<id>.txt` for a region."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from phasepoint.formats.kinds import Count
 from phasepoint.formats.markers import EXIT
-from phasepoint.formats.statistics import find_statistic
+from phasepoint.formats.statistics import Measurements
 from phasepoint.support.errors import InputError
 
 _STAMP = re.compile(r"(\d+) (GPU_Init|OnRun|OnComplete|GPU_Fini) (.+) TSC (\d+)")
@@ -59,10 +60,10 @@ def _read_region(path: Path, region_id: int, lines: Iterable[str]) -> pd.DataFra
     return pd.DataFrame({"tsc_ticks": stamps["Simulation"] - stamps["Warmup"]}, index=index)
 
 
-def read(path: Path, lines: Iterator[str], metrics: Sequence[str]) -> pd.DataFrame:
+def read(path: Path, lines: Iterator[str]) -> Measurements:
     if region := re.match(r"perf\.r(\d+)\.txt", path.name):
         table = _read_region(path, int(region[1]), lines)
     else:
         table = read_slices(path, lines).drop(columns="marker")
-    names = table.columns.tolist()
-    return pd.DataFrame({m: table[find_statistic(path, m, names)] for m in metrics}, dtype=float)
+    kinds = dict.fromkeys(table.columns, Count(positive=True))
+    return Measurements(path, table.astype(float), kinds, duration="tsc_ticks")
