@@ -52,7 +52,7 @@ rule measure_cpu_topology:
     params:
         tune=flow.tune_flags,
         folder=subpath(output.topology, parent=True),
-        code=stage_digest("topology"),
+        code=lambda wildcards: stage_digest("topology"),
     shell:
         r"""
         {input.steady:q} --cores=1 {params.tune:q} --record={output.host:q} -- \
@@ -79,7 +79,7 @@ rule measure_gpu_topology:
     params:
         device=lambda wildcards: (measured_gpus() or [0])[0],
         folder=subpath(output.topology, parent=True),
-        code=stage_digest("topology"),
+        code=lambda wildcards: stage_digest("topology"),
     shell:
         r"""
         {sys.executable:q} -m phasepoint topology --device-id {params.device:q} \
@@ -125,7 +125,7 @@ rule machine_report:
         "results/machine/logs/report.log",
     params:
         measurements=machine_report_flags,
-        code=stage_digest("machine-report"),
+        code=lambda wildcards: stage_digest("machine-report"),
     shell:
         r"""
         {sys.executable:q} -m phasepoint machine-report {params.measurements:q} \

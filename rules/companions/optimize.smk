@@ -82,7 +82,7 @@ rule optimize:
         gpu=lambda wildcards: int(bool(flow.gpu_count())),
     params:
         words=optimize_words,
-        code=stage_digest("optimize"),
+        code=lambda wildcards: stage_digest("optimize"),
     shell:
         r"""
         {sys.executable:q} -m phasepoint optimize --output {output.folder:q} --jobs {threads} \

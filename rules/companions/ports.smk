@@ -97,7 +97,7 @@ rule port_build:
         on_path=lambda wildcards: port_tools(wildcards)
         or port_code("toolchains").system_compiler(wildcards.variant),
         compiled_for=lambda wildcards: visible_gpus() if wildcards.variant == "cuda" else [],
-        code=stage_digest("port-build"),
+        code=lambda wildcards: stage_digest("port-build"),
     shell:
         r"""
         {sys.executable:q} -m phasepoint port-build {wildcards.variant:q} {params.tools:q} \
@@ -129,7 +129,7 @@ rule port_check:
         others=lambda wildcards: repeated("--outputs-from", outputs_of_other_machines(wildcards)),
         device=lambda wildcards: port_settings().sycl_device,
         runs=lambda wildcards: port_settings().runs,
-        code=stage_digest("port-check"),
+        code=lambda wildcards: stage_digest("port-check"),
     shell:
         r"""
         {sys.executable:q} -m phasepoint port-check {params.others:q} \
@@ -153,7 +153,7 @@ rule port_report:
         "results/ports/report.log",
     localrule: True
     params:
-        code=stage_digest("port-report"),
+        code=lambda wildcards: stage_digest("port-report"),
     shell:
         r"""
         {sys.executable:q} -m phasepoint port-report {input.checks:q} \
