@@ -1,7 +1,9 @@
 // An XPTI subscriber to DPC++'s Unified Runtime, which lies above Level Zero, OpenCL, CUDA and HIP.
 // The runtime shows each call's arguments by address before it makes the call, so they can be changed.
+#include <dlfcn.h>
 #include <ur_api.h>
 
+#include <climits>
 #include <cstring>
 #include <xpti/xpti_trace_framework.h>
 
@@ -87,10 +89,22 @@ void after_call(uint16_t, xpti::trace_event_data_t *, xpti::trace_event_data_t *
     has_launched = true;
 }
 
+// The layout of a call's arguments changes between releases.
+void require_our_release() {
+    Dl_info loader;
+    char path[PATH_MAX];
+    if (!dladdr(reinterpret_cast<void *>(urEventWait), &loader) || !realpath(loader.dli_fname, path))
+        return;
+    if (strcmp(strrchr(path, '/') + 1, BUILT_FOR) != 0)
+        phasepoint_fail("the program runs with %s, and tools.dpcpp holds " BUILT_FOR ". Set "
+                        "tools.dpcpp in the config to the DPC++ that the program runs with.", path);
+}
+
 }  // namespace
 
 PHASEPOINT_EXPORT void xptiTraceInit(unsigned, unsigned, const char *, const char *stream_name) {
     if (strcmp(stream_name, "ur.call") != 0 || !phasepoint_token()) return;
+    require_our_release();
     auto stream = xptiRegisterStream(stream_name);
     using Point = xpti::trace_point_type_t;
     xptiRegisterCallback(stream, uint16_t(Point::function_with_args_begin), before_call);

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from phasepoint.pipeline.plan import survey_backends
 
 CPU = {"ONEAPI_DEVICE_SELECTOR": "opencl:cpu"}
 
@@ -30,3 +31,10 @@ def test_both_hooks_see_every_launch(
     assert table.sort_values("slice")["count"].tolist() == [64, 4096] * 100
     gpu_ns = pd.read_csv(tmp_path / "results/w/timing/run1.csv")["gpu_ns"]
     assert gpu_ns[1:200:2].median() > 3 * gpu_ns[0:200:2].median() > 0
+
+
+def test_the_survey_finds_launches_that_pass_no_opencl_layer(dpcpp, compile_with, stages):
+    program = compile_with("icpx", "kernels.cpp", "-fsycl", f"-Wl,-rpath,{dpcpp}/lib")
+    sources = [name for name in survey_backends() if name != "opencl"]
+    said = stages.record("survey", [program], sources, output="survey.json", env=CPU).stderr
+    assert "has 200 SYCL launches" in said
