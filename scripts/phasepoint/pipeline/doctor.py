@@ -9,6 +9,7 @@ from phasepoint.backends.kits import KITS, kit_advice, kit_folder
 from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.toolchain import adopt
 from phasepoint.pipeline.config import local_configs, read_settings
+from phasepoint.simulators.registry import simulators
 from phasepoint.support.errors import InputError
 
 
@@ -34,15 +35,20 @@ def run(args: argparse.Namespace) -> None:
     settings = read_settings([args.configfile] if args.configfile else local_configs())
     receipts = Path(settings.tools_dir) / "tools"
     print(f"GPUs: {', '.join(visible_gpus()) or 'none'}")
-    for name, backend in sorted(BACKENDS.items()):
+    for name, backend in BACKENDS.items():
         fixes = [*backend.fixes(), *_tool_fixes(backend.tools, settings.tools)]
-        print(f"{name:<9}{'missing' if fixes else 'ready':<9}{backend.purpose}")
+        print(f"{name:<12}{'missing' if fixes else 'ready':<10}{backend.purpose}")
         for fix in fixes:
-            print(f"{'':<18}Fix: {fix}")
+            print(f"{'':<22}Fix: {fix}")
         pending = [
             tool
             for tool in backend.tools
             if not settings.tools.get(tool) and not (receipts / f"{tool}.json").exists()
         ]
         if pending and not fixes:
-            print(f"{'':<18}Its first use installs {' and '.join(pending)} from conda-forge.")
+            print(f"{'':<22}Its first use installs {' and '.join(pending)} from conda-forge.")
+    print("Simulators and other tools that take regions:")
+    for name, simulator in simulators().items():
+        abilities = [f"export {export.name}" for export in simulator.exports]
+        abilities += ["extrapolate from its output"] * bool(simulator.signature)
+        print(f"  {name:<20}{', '.join(abilities)}")
