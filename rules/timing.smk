@@ -43,6 +43,7 @@ rule match:
     """Check a run's markers against the profile's, and give each slice its times."""
     input:
         traces=rules.time.output.traces,
+        profile=rules.profile.output.traces,
         markers=rules.aggregate.output.markers,
     output:
         times="results/{workload}/timing/{run}.csv",
@@ -57,6 +58,7 @@ rule match:
         r"""
         {sys.executable:q} -m phasepoint match \
             --timing {input.traces:q} \
+            --profile {input.profile:q} \
             --markers {input.markers:q} \
             --output {output.times:q} 2>{log:q}
         """

@@ -202,7 +202,7 @@ def stages(phasepoint, built, tmp_path):
             self.record("time", command, backends, *flags, **options)
             done = phasepoint(
                 *("match", "--timing", tmp_path / "time", "--markers", tmp_path / "markers.txt"),
-                *("--output", tmp_path / "times.csv"),
+                *("--output", tmp_path / "times.csv", "--profile", tmp_path / "profile"),
                 status=status,
             )
             return done.stderr if status else pd.read_csv(tmp_path / "times.csv")

@@ -15,7 +15,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 
 @pytest.fixture(scope="session", autouse=True)
 def _built_in_one_call(built):
-    names = ("markers", "valgrind", "openmp", "opencl", "mpi", "nvtx", "command")
+    names = ("markers", "valgrind", "openmp", "opencl", "mpi", "nvtx", "command", "dispatch")
     built("machine/steady", *(f"native/{name}" for name in names))
 
 

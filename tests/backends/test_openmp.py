@@ -34,3 +34,11 @@ def test_each_way_into_the_runtime_is_a_marker(stamped, compile_with, form, tool
     each = 3 if (form, toolchain) == ("threads", GNU) else 1
     assert process.markers == process.markers[:each] * 3
     assert all(marker.startswith("entry_points+0x") for marker in process.markers)
+
+
+@pytest.mark.parametrize("flags", [("-static",), ("-l:libgomp.a",)])
+def test_a_static_runtime_is_named_as_the_cause(stages, compile_with, flags):
+    command, sources = [compile_with("gcc", "regions.c", "-fopenmp", *flags)], ["markers", "openmp"]
+    surveyed = stages.record("survey", command, sources, output="survey.json").stderr
+    for said in (surveyed, stages.record("profile", command, sources, status=2).stderr):
+        assert "regions links its runtime statically, which hides its OpenMP regions" in said

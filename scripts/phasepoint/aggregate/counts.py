@@ -43,7 +43,12 @@ class Counts:
         return np.asarray(executions * self.blocks["instructions"].to_numpy())
 
 
-def read_counts(path: Path) -> Counts:
+def read_trace_blocks(path: Path) -> pd.DataFrame:
+    """The blocks that ran, without the cost of reading how often."""
+    return read_counts(path, with_slices=False).blocks
+
+
+def read_counts(path: Path, with_slices: bool = True) -> Counts:
     data = memoryview(path.read_bytes())
     damaged = InputError(
         f"{path}: the trace is cut short or damaged. The process was killed or the disk was "
@@ -61,7 +66,7 @@ def read_counts(path: Path) -> Counts:
             records[kind].append(data[position - size : position])
         if kind != END or position != len(data):
             raise damaged
-        return _decode(path, records)
+        return _decode(path, records if with_slices else records | {SLICE: []})
     except (struct.error, KeyError, IndexError, ValueError) as error:
         raise damaged from error
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from phasepoint.aggregate.same_code import require_profiled_code
 from phasepoint.aggregate.timeline import Timeline, build_timeline
 from phasepoint.formats.markers import call_counts, read_markers
 from phasepoint.formats.runs import read_run
@@ -23,6 +24,7 @@ _ADVICE = (
 def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timing", type=Path, required=True, help="from `phasepoint time`")
     parser.add_argument("--markers", type=Path, required=True, help="the profile's markers.txt")
+    parser.add_argument("--profile", type=Path, help="its traces, to check that the same code ran")
     parser.add_argument("--output", type=Path, required=True, metavar="RUN.csv")
 
 
@@ -69,6 +71,8 @@ def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
 
 def run(args: argparse.Namespace) -> None:
     last_slice = read_run(args.timing).last_slice
+    if args.profile:
+        require_profiled_code(args.timing, args.profile)
     timeline = build_timeline(read_processes(args.timing), str(args.timing))
     whole = last_slice is None or last_slice >= len(timeline.markers) - 1
     # A run that was stopped early has no true last slice.

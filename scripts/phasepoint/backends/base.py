@@ -31,7 +31,7 @@ class Launch:
     variables: dict[str, str] = field(default_factory=dict)
     wrappers: list[str] = field(default_factory=list)
 
-    def add_to_list(self, variable: str, library: Path) -> None:
+    def add_to_list(self, variable: str, library: Word) -> None:
         """Put a library first in a colon-separated variable, such as LD_PRELOAD."""
         others = self.variables.get(variable, self.inherited.get(variable))
         self.variables[variable] = f"{library}:{others}" if others else str(library)
@@ -80,6 +80,11 @@ class Backend(ABC):
     @abstractmethod
     def wrap(self, launch: Launch) -> None: ...
 
+    @classmethod
+    def steering(cls, own: Mapping[str, str]) -> dict[str, str]:
+        """Variables with which it changes the code that runs. The baseline gets it too, if any."""
+        return {}
+
     def explain_failure(self, output: str) -> str | None:
         """Advice for a run that failed with this output, if the back end caused it."""
         return None
@@ -115,6 +120,8 @@ class MarkerSource(Backend):
     """Stands for it in stamps, so it never changes. formats/stamps.py gives the ranges."""
     priority: ClassVar[int]
     """The survey chooses the highest that it sees, and among equals the one seen most often."""
+    static_signs: ClassVar[tuple[bytes, ...]] = ()
+    """Text of its runtime. A program that holds it calls the runtime past any preloaded library."""
 
     @classmethod
     def surveyors(cls) -> list[str]:
@@ -145,5 +152,7 @@ class Profiler(Backend):
     """Its values of the setting `gpu_counts`."""
     replaces: ClassVar[type[MarkerSource] | None] = None
     """The source whose markers it passes itself, as a GPU profiler does."""
+    timed_with: ClassVar[tuple[str, ...]] = ()
+    """Back ends that the timing runs need, to be like its profile."""
     follows_markers: ClassVar[bool] = True
     """False if it cuts slices of its own, which no timing run can find."""

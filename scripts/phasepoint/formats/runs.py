@@ -37,6 +37,8 @@ class Run:
     conditions: dict[str, Any] = field(default_factory=dict)
     gpu_counts: str | None = None
     """`branches`, if a profile counted only those."""
+    steering: dict[str, str] = field(default_factory=dict)
+    """Variables that made the program's libraries choose the code that was profiled."""
 
 
 def processor_name() -> str:

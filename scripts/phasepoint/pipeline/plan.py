@@ -99,6 +99,10 @@ class Plan:
             )
 
     def timing_backends(self) -> list[str]:
+        cpu = PROFILERS.get(self.settings.cpu_profiler) if self.source else None
+        return [*self._marker_backends(), *(cpu.timed_with if cpu else ())]
+
+    def _marker_backends(self) -> list[str]:
         nvtx = ["nvtx"] if "nvtx" in _window(self.settings) else []
         return list(dict.fromkeys(["markers", *([self.source.name] if self.source else []), *nvtx]))
 
@@ -118,7 +122,7 @@ class Plan:
             return cpu
         gpu = self._gpu_profiler()
         return [
-            gpu.name if gpu and b == self.source.name else b for b in self.timing_backends()
+            gpu.name if gpu and b == self.source.name else b for b in self._marker_backends()
         ] + cpu
 
     def _gpu_profiler(self) -> type[Profiler] | None:

@@ -18,6 +18,7 @@ from phasepoint.formats.stamps import read_processes
 from phasepoint.formats.workload import read_workload
 from phasepoint.host.gpus import driver_version
 from phasepoint.host.processes import kill_marked
+from phasepoint.record.hidden import explain_hidden_markers
 from phasepoint.record.receipts import read_receipt
 from phasepoint.record.watch import watch
 from phasepoint.support.arguments import key_and_value
@@ -88,6 +89,7 @@ class Recorder:
             interval=int(interval) if interval else None,
             last_slice=int(last_slice) if last_slice else None,
             gpu_counts=self.options.get("gpu_counts"),
+            steering={k: v for name in self.folders for k, v in self._steering(name).items()},
         )
 
     def record(self, traces: Path, profiling: bool, prefix: Prefix = list) -> Duration:
@@ -106,12 +108,16 @@ class Recorder:
         """Run with nothing attached. There are then no markers to show that it is alive."""
         with tempfile.TemporaryDirectory(prefix="phasepoint-") as empty:
             launch = Launch(Path(empty), False, {}, self._environment())
+            for name in filter(self._steering, self.folders):
+                BACKENDS[name](_preloadable(self.folders[name], Path(empty))).wrap(launch)
             return self._run(launch, [], prefix, self.timeout_s + 2 * expected_s)
 
     def require_markers(self, traces: Path) -> None:
         processes = read_processes(traces)
         if any(len(process.stamps) for process in processes):
             return
+        if reason := explain_hidden_markers(self.workload):
+            raise InputError(f"{self.step} recorded nothing: {reason}")
         seen = (
             f"{len(processes)} process(es) loaded phasepoint's library, and none passed a marker"
             if processes
@@ -124,6 +130,9 @@ class Recorder:
             "does static linking. For a program with no kernel launches, OpenMP regions or "
             "marks, set `markers: none` to profile in fixed intervals."
         )
+
+    def _steering(self, backend: str) -> dict[str, str]:
+        return BACKENDS[backend].steering(self._environment())
 
     def _versions_text(self) -> str:
         versions = {**self.versions, "NVIDIA driver": driver_version() if self.uses_gpu else None}

@@ -11,6 +11,7 @@ from phasepoint.backends import MARKER_SOURCES
 from phasepoint.formats.markers import BEGIN, END
 from phasepoint.formats.stamps import read_processes
 from phasepoint.formats.survey import write_survey
+from phasepoint.record.hidden import explain_hidden_markers
 from phasepoint.record.recorder import Recorder, add_recording_arguments
 
 
@@ -27,8 +28,9 @@ def choose(seen: Mapping[str, int]) -> str:
 def run(args: argparse.Namespace) -> None:
     name = args.output.absolute().parent.name
     by_number = {source.number: markers for markers, source in MARKER_SOURCES.items()}
+    recorder = Recorder(args, f"the first run of {name}")
     with TemporaryDirectory(prefix=".partial-", dir=args.output.parent) as traces:
-        Recorder(args, f"the first run of {name}").record(Path(traces), profiling=False)
+        recorder.record(Path(traces), profiling=False)
         marked = [process for process in read_processes(Path(traces)) if len(process.stamps)]
         # Only the first rank's markers cut slices.
         first_rank = min((max(process.rank, 0) for process in marked), default=0)
@@ -41,10 +43,14 @@ def run(args: argparse.Namespace) -> None:
             if marker not in (BEGIN, END)
         )
     chosen = choose(seen)
-    found = (
-        f"{seen[chosen]:,} {MARKER_SOURCES[chosen].events}"
-        if seen
-        else "no kernel launches, OpenMP regions or marks; it is cut at fixed instruction counts"
-    )
-    print(f"{name} has {found}.", file=sys.stderr)
+    if seen:
+        found = f"{name} has {seen[chosen]:,} {MARKER_SOURCES[chosen].events}."
+    elif reason := explain_hidden_markers(recorder.workload):
+        found = f"{reason} Until then {name} is cut at fixed instruction counts."
+    else:
+        found = (
+            f"{name} showed no kernel launches, OpenMP regions, MPI collectives or marks; it is "
+            "cut at fixed instruction counts."
+        )
+    print(found, file=sys.stderr)
     write_survey(args.output, chosen, dict(seen))

@@ -155,6 +155,7 @@ def summarise(name: str, results: Results) -> dict[str, Any]:
         **_in_instructions(results),
         **_slowdowns(results),
         "timer_overhead_percent": statistics.median(overheads) if overheads else None,
+        "timed_with": results.timings[0].steering if results.timings else {},
         "versions": _versions(results),
         "machine": measured_on.hardware if measured_on else {},
     }

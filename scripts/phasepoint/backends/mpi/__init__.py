@@ -15,6 +15,7 @@ class MPI(MarkerSource):
     purpose = "slices at MPI collectives"
     markers, events = "mpi", "MPI collectives"
     number, priority = 5, 20
+    static_signs = (b"MPIR_CVAR_BARRIER_INTRA_ALGORITHM", b"ompi_mpi_init: ")
 
     @classmethod
     def fixes(cls) -> Iterator[str]:

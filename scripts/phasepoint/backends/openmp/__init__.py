@@ -13,6 +13,7 @@ class OpenMP(MarkerSource):
     purpose = "slices at OpenMP regions"
     markers, events = "openmp", "OpenMP regions"
     number, priority = 2, 20
+    static_signs = (b"\nlibgomp: ", b"__KMP_REGISTERED_LIB_")
 
     def build(self, tools: Mapping[str, Tool]) -> None:
         self.compile_library(tools, LIBRARY, ["openmp.cpp"])

@@ -22,7 +22,7 @@ OPTIONS = (
 class Valgrind(Profiler):
     name = "valgrind"
     purpose = "CPU vectors of all threads"
-    stream = "cpu"
+    stream, timed_with = "cpu", ("dispatch",)
     tools = ("compiler", "valgrind")
     uses_markers = False
 
