@@ -1,11 +1,14 @@
 """A machine's stalls are kept apart from the sampling error, and excuse no bad selection."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from phasepoint.cli import main
 from phasepoint.estimate.score import score_runs
 from phasepoint.estimate.scoring import Warmup
 from phasepoint.estimate.stalls import without_stalls
-from phasepoint.formats.regions import Region
+from phasepoint.formats.regions import Region, read_regions
 
 # Slices of 0.1 ms and 0.3 ms alternate.
 TIMES = np.tile([1e5, 3e5], 500)
@@ -76,3 +79,20 @@ def test_the_net_speed_up_counts_warm_up_and_overlaps_once():
     assert Warmup(["kernel"] * 100).net_speedup(regions, np.ones(100)) == 100 / 20
     # Marks are no launches, so the warm-up reaches twice as far.
     assert Warmup(["kernel", "mark:a"] * 50).net_speedup(regions, np.ones(100)) == 100 / 36
+
+
+def test_stalled_pilots_do_not_make_the_interval_without_stalls_useless(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("cpu.bb").write_text("T:1:1000\nT:2:3000\n" * 500)
+    held, widths = [], []
+    for seed in range(4):
+        runs = stalled_runs(seed, chance=0.02, runs=7)
+        for name, times in zip("ab", runs, strict=False):
+            rows = "".join(f"{at},{time:.0f}\n" for at, time in enumerate(times))
+            Path(f"{name}.csv").write_text(f"slice,wall_ns\n{rows}")
+        words = ["--vectors=cpu.bb", "--pilot=a.csv", "--pilot=b.csv", "--metric=wall_ns"]
+        assert main(["select", *words, f"--seed={seed}", "--output=regions.csv"]) == 0
+        found = score(read_regions(Path("regions.csv")), runs[2:])["without_stalls"]
+        held.append(found["low"] <= found["measured"] <= found["high"])
+        widths.append(found["high"] / found["estimate"] - 1)
+    assert all(held) and np.median(widths) < 0.2

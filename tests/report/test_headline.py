@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -121,7 +122,7 @@ def test_swamping_noise_takes_the_place_of_the_score(report):
 
 
 def test_runs_that_disagree_without_stalling_swamp_it_too(report):
-    runs = TIMES * np.random.default_rng(0).lognormal(0, 0.15, (3, 200))
+    runs = TIMES * np.random.default_rng(0).lognormal(0, 0.2, (3, 200))
     assert report(GOOD, runs)[1]["verdict"] == "noisy"
 
 
@@ -137,6 +138,25 @@ def test_the_timers_overhead_takes_the_place_of_the_score(report, bare_ms, verdi
     _, wall, page = report(GOOD, [TIMES] * 2, "--timings", "a", "b")
     assert wall["verdict"] == verdict
     assert ("timer's own overhead swamps" in page) == (verdict == "timer")
+
+
+def test_runs_on_different_hardware_get_no_score(report):
+    for cores in ("2", "64"):
+        write_run(Path(cores), Run(Duration(10**9), [], {}, {"CPU": "X", "Cores": cores}))
+    _, wall, page = report(GOOD, [TIMES] * 2, "--timings", "2", "64")
+    assert wall["verdict"] == "unfit_runs" and "neither X, 2 cores nor X, 64 cores" in page
+    assert "not fit to score" in overview()
+
+
+def test_the_pilot_gives_no_score(report):
+    regions = [replace(region, pilot=TIMES[region.first_slice]) for region in GOOD]
+    assert "A scoring run is the pilot" in report(regions, [TIMES, TIMES + 1])[0]["headline"]
+
+
+def test_other_processes_are_not_counted_as_covered(report):
+    notes = {"slices": 200, "interval": None, "ranks": 1, "share_left_out": 0.4, "marker_ns": []}
+    Path("profile.json").write_text(json.dumps({"format_version": 1, **notes}))
+    assert "covers 60% of the CPU instructions" in report(GOOD, [], "--notes=profile.json")[2]
 
 
 def test_an_interval_from_zero_is_not_shown_and_a_missing_one_has_its_reason(report):

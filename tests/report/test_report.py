@@ -5,7 +5,6 @@ import pytest
 from phasepoint.cli import main
 from phasepoint.formats.estimates import read_estimate
 from phasepoint.formats.regions import Region, write_regions
-from phasepoint.formats.runs import Duration, Run, write_run
 from phasepoint.formats.streams import Stream
 from phasepoint.report.hot_code import HotCode
 from phasepoint.report.names import brief, demangle
@@ -52,15 +51,6 @@ def test_names_are_demangled_and_shortened():
     assert demangle(symbol) == "void gmx::reduceKernel<true>(float const*, int)"
     assert brief(symbol + ".isra.0") == "gmx::reduceKernel"
     assert brief("_Znot_mangled") == "_Znot_mangled"
-
-
-def test_timings_from_different_hardware_are_not_mixed_without_a_word(imported, tmp_path):
-    for cores in ("2", "64"):
-        write_run(
-            tmp_path / cores, Run(Duration(10**9), ["markers"], {}, {"CPU": "X", "Cores": cores})
-        )
-    assert main([*imported, "--timings", "2", "64"]) == 0
-    assert "different hardware (X, 2 cores / X, 64 cores)" in (tmp_path / "report.html").read_text()
 
 
 def test_a_long_region_shows_its_slices_and_every_phase_in_it(imported, tmp_path):

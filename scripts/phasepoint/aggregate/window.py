@@ -47,7 +47,7 @@ class Allowance:
 
 
 START_UP = Allowance(0.03, 1e10)
-SHUT_DOWN = Allowance(0.003, 1e9)
+SHUT_DOWN = Allowance(0.003, 2e8)
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:

@@ -1,8 +1,9 @@
 """`phasepoint score`: a selection's estimate beside the total that whole timing runs measured."""
 
 import argparse
+import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from phasepoint.estimate.estimator import estimate_total, multipliers, region_totals
 from phasepoint.estimate.scoring import Scorer
-from phasepoint.estimate.stalls import without_stalls
+from phasepoint.estimate.stalls import Steady, without_stalls
 from phasepoint.formats.alternatives import Alternative, read_alternatives
 from phasepoint.formats.estimates import FORMAT_VERSION
 from phasepoint.formats.markers import read_markers
@@ -26,6 +27,8 @@ from phasepoint.formats.window import Window, read_window
 from phasepoint.simulators.measurements import read_whole_run
 from phasepoint.support.errors import InputError, warn
 from phasepoint.support.files import write_json
+
+MANY_STALLS_PERCENT = 5
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -88,12 +91,14 @@ def _check_within(path: Path, regions: Sequence[Region], window: Window) -> None
             )
 
 
-def _warn_of_pilot(
+def _pilots_among(
     args: argparse.Namespace, regions: Sequence[Region], runs: NDArray[np.float64]
-) -> None:
-    for path, values in zip(args.measurements, runs, strict=True):
-        if is_time(args.metric) and values.tolist() == [region.pilot for region in regions]:
-            warn(f"{path} is the pilot that chose these regions, so the score flatters them.")
+) -> list[Path]:
+    return [
+        path
+        for path, values in zip(args.measurements, region_totals(regions, runs), strict=True)
+        if is_time(args.metric) and values.tolist() == [region.pilot for region in regions]
+    ]
 
 
 def _figures(
@@ -127,6 +132,20 @@ def _figures(
     }
 
 
+def _interval_despite_stalls(
+    regions: Sequence[Region], steady: Steady, metric: str
+) -> dict[str, float | None]:
+    """The usual interval allows for the stalls that the pilots saw, which this total lacks."""
+    unpiloted = [replace(region, metric=None) for region in regions]
+    found = estimate_total(unpiloted, region_totals(regions, steady.runs), metric)
+    if found.high is None:
+        return {}
+    noise = (steady.noise_percent(regions) or 0) / 100 * found.estimate
+    width = math.hypot(found.high - found.estimate, noise)
+    bounds = {"low": max(found.estimate - width, 0), "high": found.estimate + width}
+    return {**bounds, "rerun_low": None, "rerun_high": None}
+
+
 def score_runs(
     regions: Sequence[Region],
     alternatives: Sequence[Alternative],
@@ -137,12 +156,15 @@ def score_runs(
     """The content of `score.json`: every figure as measured, and again without the stalls."""
     steady = without_stalls(runs, metric)
     steady_figures = _figures(regions, alternatives, steady.runs, markers, metric)
+    stall_percent = max(0, 100 * (1 - steady.runs.sum() / runs.sum()))
+    if stall_percent > MANY_STALLS_PERCENT:
+        steady_figures |= _interval_despite_stalls(regions, steady, metric)
     return {
         "metric": metric,
         "regions": len(regions),
         "sampling_error_percent": steady_figures["error_percent"],
         "noise_percent": steady.noise_percent(regions),
-        "stall_percent": max(0, 100 * (1 - steady.runs.sum() / runs.sum())),
+        "stall_percent": stall_percent if len(runs) > 1 else None,
         **_figures(regions, alternatives, runs, markers, metric),
         "without_stalls": steady_figures,
     }
@@ -163,7 +185,8 @@ def run(args: argparse.Namespace) -> None:
     for alternative in alternatives:
         _check_within(args.alternatives, alternative.regions, window)
 
-    _warn_of_pilot(args, regions, region_totals(regions, runs))
-    write_json(
-        args.output, FORMAT_VERSION, score_runs(regions, alternatives, runs, markers, args.metric)
-    )
+    pilots = _pilots_among(args, regions, runs)
+    for path in pilots:
+        warn(f"{path} is the pilot that chose these regions, so a report will give no score.")
+    score = score_runs(regions, alternatives, runs, markers, args.metric)
+    write_json(args.output, FORMAT_VERSION, score | {"includes_pilot": bool(pilots)})

@@ -58,9 +58,13 @@ def without_stalls(runs: Floats, metric: str) -> Steady:
     fastest = level.min(axis=0)
     limit = np.maximum(STALL_FACTOR * fastest, fastest + SHORTEST_STALL_NS)
     kept = level <= (limit if metric.endswith("_ns") else np.inf)
+    steady = np.where(kept, runs, level.mean(axis=0, where=kept) * paces)
+    # The error is a ratio, so noise counts only as far as it changes the slices' shares.
+    totals = steady.sum(axis=1, keepdims=True)
     counts = kept.sum(axis=0)
-    means = level.mean(axis=0, where=kept)
-    variances = level.var(axis=0, where=kept) / np.maximum(counts - 1, 1)
+    variances = (steady * totals.mean() / totals).var(axis=0, where=kept) / np.maximum(
+        counts - 1, 1
+    )
     # A time that no other run confirms may hold a stall too. The next fastest shows how large.
     doubt = np.minimum(np.partition(level, 1, axis=0)[1] - fastest, fastest) / 2
-    return Steady(np.where(kept, runs, means * paces), np.where(counts > 1, variances, doubt**2))
+    return Steady(steady, np.where(counts > 1, variances, doubt**2))

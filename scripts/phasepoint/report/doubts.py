@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from phasepoint.host.conditions import Conditions, doubts
-from phasepoint.report.names import counted, describe_machine, metric_name
+from phasepoint.report.names import counted, metric_name
 from phasepoint.report.results import Results
 from phasepoint.report.verdict import MORE_MARKERS
 
@@ -44,12 +44,6 @@ def _from_selection(results: Results) -> Iterator[str]:
 
 
 def _about_runs(results: Results) -> Iterator[str]:
-    machines = sorted({describe_machine(run.hardware) for run in results.timings})
-    if len(machines) > 1:
-        yield (
-            f"The timing runs were made on different hardware ({' / '.join(machines)}), so their "
-            "mean describes neither. Delete the timing folder and run again on one kind of node."
-        )
     if any(len(score["runs"]) == 1 for score in results.estimates if "measured" in score):
         yield (
             "One scoring run cannot tell the machine's stalls from the sampling error, so the "

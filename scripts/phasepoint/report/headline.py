@@ -12,7 +12,7 @@ USELESS_INTERVAL_SHARE = 0.5
 
 
 def has_stalls(figures: Mapping[str, Any]) -> bool:
-    return bool(figures.get("stall_percent", 0) >= NOTABLE_STALL_PERCENT)
+    return bool((figures.get("stall_percent") or 0) >= NOTABLE_STALL_PERCENT)
 
 
 def _interval(metric: str, figures: Mapping[str, Any]) -> str:
@@ -49,7 +49,8 @@ def _share(percent: float) -> str:
 
 def coverage(summary: Mapping[str, Any]) -> str:
     first, last = summary["window"]
-    if last - first + 1 == summary["slices"]:
+    instructions = summary["window_instructions_percent"]
+    if last - first + 1 == summary["slices"] and all(share > 99 for share in instructions.values()):
         return f"This covers the whole run (100%), which has {counted(summary['slices'], 'slice')}."
     shares = [
         f"{_share(figures['window_percent'])} of the run's {metric_name(metric)}"
@@ -57,7 +58,7 @@ def coverage(summary: Mapping[str, Any]) -> str:
         if "window_percent" in figures
     ] + [
         f"{_share(percent)} of the {stream_name(stream)} instructions"
-        for stream, percent in summary["window_instructions_percent"].items()
+        for stream, percent in instructions.items()
     ]
     listed = " and ".join(filter(None, [", ".join(shares[:-1]), *shares[-1:]]))
     return f"This covers {listed}: slices {first:,} to {last:,} of {summary['slices']:,}."

@@ -25,6 +25,7 @@ NO_SCORE = {
     "unsampled": "no sampling took place",
     "noisy": "noise swamps the error",
     "timer": "the timer swamps the times",
+    "unfit_runs": "the runs are not fit to score",
 }
 
 
@@ -60,8 +61,10 @@ def _scores(summary: dict[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[st
     return scores, reasons
 
 
-def _means(scores: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"workloads": len(scores)} | {
+def _means(summaries: list[dict[str, Any]], metric: str) -> dict[str, Any]:
+    scores = [summary["scores"][metric] for summary in summaries if metric in summary["scores"]]
+    unscored = sum(metric in summary["reasons"] for summary in summaries)
+    return {"workloads": len(scores), "unscored": unscored} | {
         key: statistics.fmean(values) if values and None not in values else None
         for key in ("error_percent", "speedup", "net_speedup")
         for values in [[score[key] for score in scores]]
@@ -101,7 +104,7 @@ def run(args: argparse.Namespace) -> None:
     except ValueError as error:
         raise InputError(f"--published: {error}") from error
     means = {
-        metric: _means([s["scores"][metric] for s in summaries if metric in s["scores"]])
+        metric: _means(summaries, metric)
         for metric in METRICS
         if any(metric in s["scores"] | s["reasons"] for s in summaries)
     }
@@ -117,6 +120,6 @@ def run(args: argparse.Namespace) -> None:
             "published": published,
             "figure": figure,
             "metric_names": METRICS,
-            "machines": sorted({describe_machine(s["machine"]) for s in summaries}),
+            "machines": sorted({describe_machine(s["machine"]) for s in summaries} - {""}),
         }
         write_page(args.output, TEMPLATE, context)

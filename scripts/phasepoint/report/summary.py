@@ -137,6 +137,7 @@ def _versions(results: Results) -> dict[str, str]:
 def summarise(name: str, results: Results) -> dict[str, Any]:
     measured_on = results.timings[0] if results.timings else results.profile
     overheads = timer_overheads(results.timings)
+    in_vectors = 1 - results.notes.share_left_out if results.notes else 1
     summary = {
         "workload": name,
         "slices": results.slices,
@@ -149,6 +150,7 @@ def summarise(name: str, results: Results) -> dict[str, Any]:
         },
         "window_instructions_percent": {
             stream.name: _percent_within(results, stream.instructions())
+            * (in_vectors if stream.name == "cpu" else 1)
             for stream in results.streams
             if stream.counts.nnz
         },

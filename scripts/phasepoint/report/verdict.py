@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from phasepoint.report.names import describe_machine
 from phasepoint.report.results import Results
 from phasepoint.support.pages import duration
 
 UNSAMPLED_SHARE = 0.9
 SWAMPING_STALL_PERCENT = 33
-SWAMPING_NOISE_PERCENT = 3
+SWAMPING_NOISE_PERCENT = 5
 PLAINLY_BAD_PERCENT = 10
 SWAMPING_TIMER_FACTOR = 1.25
 # A stamp reads two clocks and writes a record, which takes some 50 ns.
@@ -23,7 +24,7 @@ MORE_MARKERS = (
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: Literal["scored", "unsampled", "noisy", "timer"]
+    kind: Literal["scored", "unsampled", "noisy", "timer", "unfit_runs"]
     reason: str | None = None
 
 
@@ -43,6 +44,24 @@ def unsampled(share: float, measure: str) -> Verdict | None:
     )
 
 
+def _unfit_runs(results: Results, score: Mapping[str, Any]) -> Verdict | None:
+    machines = sorted({describe_machine(run.hardware) for run in results.timings})
+    if len(machines) > 1:
+        return Verdict(
+            "unfit_runs",
+            "The timing runs were made on different hardware, so there is no score. Their mean "
+            f"describes neither {' nor '.join(machines)}. Delete the timing folder and run again "
+            "on one kind of node.",
+        )
+    if score.get("includes_pilot"):
+        return Verdict(
+            "unfit_runs",
+            "A scoring run is the pilot that chose the regions, so there is no score. "
+            "Score them on runs that selection has not seen.",
+        )
+    return None
+
+
 def _noisy(score: Mapping[str, Any]) -> Verdict | None:
     if (noise := score.get("noise_percent")) is None:
         return None
@@ -59,7 +78,7 @@ def _noisy(score: Mapping[str, Any]) -> Verdict | None:
     return Verdict(
         "noisy",
         f"Noise swamps the sampling error, so there is no score. {cause} "
-        "Time again on an idle machine, or with more --runs.",
+        "Delete the timing folder and run again on an idle machine, or raise --runs.",
     )
 
 
@@ -97,6 +116,7 @@ def judge(results: Results, score: Mapping[str, Any], measure: str) -> Verdict:
     speedup = steady(score)["speedup"]
     return (
         unsampled(1 / speedup if speedup else 0, measure)
+        or _unfit_runs(results, score)
         or _noisy(score)
         or _timer(results, score)
         or Verdict("scored")
