@@ -41,4 +41,4 @@ def test_a_toy_profiler_and_marker_source_run_in_the_pipeline(
     assert read_survey(tmp_path / "results/yielding/survey.json") == "yields"
     assert read_markers(tmp_path / targets[1]) == ["mark:yield"] * 7 + ["EXIT"]
     said = phasepoint("doctor", env=env, cwd=tmp_path).stdout
-    assert all(words in said for words in ("that the program prints", "sched_yield", "export sde"))
+    assert all(words in said for words in ("that the program prints", "sched_yield", "accel-sim"))
