@@ -137,7 +137,11 @@ def test_nsight_compute_also_collects_what_a_rate_needs():
 
 @pytest.mark.parametrize(
     ("name", "one", "other"),
-    [("cycles", [1000, 4000], [900, 1500]), ("wall_ns", [1000, 4000], [500, 2000])],
+    [
+        ("cycles", [1000, 4000], [900, 1500]),
+        ("cycles", [1000, 4000], [950, 3500]),
+        ("wall_ns", [1000, 4000], [500, 2000]),
+    ],
 )
 def test_two_designs_are_not_repeats(extrapolate, name, one, other):
     files = {"a.csv": table(**{name: one}), "b.csv": table(**{name: other})}

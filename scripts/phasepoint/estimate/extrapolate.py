@@ -92,8 +92,8 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e6 <= value < 1e16 else f"{value:,.7g}"
 
 
-def _summary(results: Sequence[Result], left_out: Mapping[str, str]) -> str:
-    lines = []
+def _summary(results: Sequence[Result], left_out: Mapping[str, str], runs: int) -> str:
+    lines = [f"The files are averaged as {runs} repeated runs."] if runs > 1 else []
     for result in results:
         value = result.value
         line = f"{result.metric}: {_number(value.estimate)}"
@@ -147,4 +147,4 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         _write(args, results, left_out, measured)
     piped = args.output and args.output.resolve() == Path("/dev/stdout").resolve()
-    print(_summary(results, left_out), file=sys.stderr if piped else sys.stdout)
+    print(_summary(results, left_out, len(measured.runs)), file=sys.stderr if piped else sys.stdout)

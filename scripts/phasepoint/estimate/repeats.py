@@ -1,5 +1,7 @@
 """Tell repeated runs, which are averaged, from runs of different designs, which must not be."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from phasepoint.estimate.estimator import multipliers
@@ -8,9 +10,9 @@ from phasepoint.formats.column_kinds import is_clock_time
 from phasepoint.formats.statistics import Rows
 from phasepoint.support.errors import InputError
 
-# The factors by which one run may stand apart from the next.
+# The factors by which runs may differ (docs/results.md has what real ones do).
 _SIMULATED = 1.02
-_COUNTED = 1.2
+_COUNTED = 1.08
 _TIMED = 1.5
 
 
@@ -42,9 +44,11 @@ def refuse_designs(measured: Measured, name: str, runs: Floats) -> None:
     else:
         levels, limit = shares.sum(axis=1), _COUNTED
     order = np.argsort(levels)
-    apart = np.flatnonzero(levels[order[1:]] > limit * levels[order[:-1]])
-    if len(apart):
-        one, other = order[apart[0] : apart[0] + 2]
+    # Many timed runs spread widely, so there only a gap between them tells.
+    pairs = pairwise(order) if limit == _TIMED else [(order[0], order[-1])]
+    for one, other in pairs:
+        if levels[other] <= limit * levels[one]:
+            continue
         paths = [measured.runs[run].parts[0].file.path for run in (one, other)]
         raise InputError(
             f"{paths[0]} and {paths[1]} measure the same regions, but give {name} totals of "

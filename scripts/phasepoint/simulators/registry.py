@@ -1,4 +1,4 @@
-"""Every simulator: ours, and those that installed packages add (docs/simulators.md)."""
+"""Every simulator: ours, and those that installed packages add (docs/architecture.md)."""
 
 from functools import cache
 from importlib.metadata import entry_points

@@ -36,6 +36,7 @@ _LEVEL = re.compile(
     r"clock|voltage|simfreq|hostmem(ory|usage)|tagsinuse|avgoccs|occ(upancies|blocks|percent)"
     r"|(occupancies|age|ratiooccs|occ)taskid.*|utilization|busutil(read|write)?"
     r"|(not)?idlefraction|averagepower|avg(rd|wr)(qlen|bw|bwsys)|peakbw|bw(inst)?(read|write|total)"
+    r"|(requestor|master)(read|write)rate"
 )
 _EXTREME = re.compile(
     r"(finaltick|warmup(tick|cycle)|priority(min|max)latency)(::.*)?"
