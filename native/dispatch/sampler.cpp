@@ -71,10 +71,11 @@ void write_samples() {
     dl_iterate_phdr(
         [](dl_phdr_info *module, size_t, void *data) {
             auto &[count, text] = *static_cast<Written *>(data);
-            uintptr_t first = UINTPTR_MAX, end = 0;
+            uintptr_t first = 0, end = 0;
             for (auto *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; part++) {
                 if (part->p_type != PT_LOAD) continue;
-                first = std::min(first, module->dlpi_addr + part->p_vaddr - part->p_offset);
+                // Only the first says where the file begins: patchelf moves later ones in it.
+                if (!end) first = module->dlpi_addr + part->p_vaddr - part->p_offset;
                 end = std::max(end, module->dlpi_addr + part->p_vaddr + part->p_memsz);
             }
             std::string offsets;
@@ -135,6 +136,3 @@ PHASEPOINT_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *at
     if (error) delete wanted;
     return error;
 }
-
-// MKL heeds its variable only on Intel's processors, and Valgrind presents every one as Intel's.
-PHASEPOINT_EXPORT int mkl_serv_intel_cpu_true() { return 1; }

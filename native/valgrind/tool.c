@@ -1,5 +1,7 @@
 /* A Valgrind tool that counts the basic blocks of all threads, with counters inlined in the code.
  * Valgrind runs one thread at a time, so the counters need no locks. */
+#include <cpuid.h>
+
 #include "blocks.h"
 #include "libvex_guest_amd64.h"
 #include "pub_tool_debuginfo.h"
@@ -122,6 +124,39 @@ static Int find_block(const IRSB *in, Int first, CountsBlock *shape) {
     return in->stmts_used;
 }
 
+/* ---- MKL ---- */
+
+/* Valgrind presents every processor as Intel's. On another maker's, MKL runs kernels that no variable
+ * turns off, so it is shown the real processor, with only Valgrind's instruction sets. */
+static void show_real_processor(VexGuestAMD64State *state, ULong leaf, ULong subleaf) {
+    UInt a, b, c, d;
+    __cpuid(0, a, b, c, d);
+    if (b == signature_INTEL_ebx) return;
+    __cpuid_count(leaf, subleaf, a, b, c, d);
+    if ((UInt)leaf == 7 || (UInt)leaf == 0xD || (UInt)leaf == 0x80000001) return;
+    state->guest_RAX = a, state->guest_RBX = b;
+    if ((UInt)leaf != 1) state->guest_RCX = c, state->guest_RDX = d;
+}
+
+static Bool is_mkls_cpuid(const IRStmt *statement, const Module *module, Addr address) {
+    if (statement->tag != Ist_Dirty || !VG_(strstr)(statement->Ist.Dirty.details->cee->name, "CPUID"))
+        return False;
+    const HChar *name;
+    return VG_(strstr)(module->path, "/libmkl_") ||
+           (VG_(get_fnname)(VG_(current_DiEpoch)(), address, &name) && VG_(strncmp)(name, "mkl_", 4) == 0);
+}
+
+static void copy_cpuid_of_mkl(IRSB *out, IRStmt *statement) {
+    IRExpr *leaf = guest_register(out, offsetof(VexGuestAMD64State, guest_RAX));
+    IRExpr *subleaf = guest_register(out, offsetof(VexGuestAMD64State, guest_RCX));
+    addStmtToIRSB(out, statement);
+    IRDirty *after = deepCopyIRDirty(statement->Ist.Dirty.details);
+    after->cee = mkIRCallee(0, "show_real_processor", show_real_processor);
+    after->args = mkIRExprVec_3(IRExpr_GSPTR(), leaf, subleaf);
+    for (Int index = 0; index < after->nFxState; index++) after->fxState[index].fx = Ifx_Modify;
+    addStmtToIRSB(out, IRStmt_Dirty(after));
+}
+
 /* ---- Instrumenting ---- */
 
 static void count(IRSB *out, ULong *counter, IRExpr *weight, UInt instructions) {
@@ -155,7 +190,10 @@ static Int copy_counted_block(IRSB *out, const IRSB *in, Int first, const Module
         IRStmt *statement = in->stmts[index];
         if (repeats && statement->tag == Ist_Exit && statement->Ist.Exit.dst->Ico.U64 == start)
             uncount(out, counter, weight, statement->Ist.Exit.guard);
-        addStmtToIRSB(out, statement);
+        if (is_mkls_cpuid(statement, module, start))
+            copy_cpuid_of_mkl(out, statement);
+        else
+            addStmtToIRSB(out, statement);
     }
     if (repeats && end == in->stmts_used && in->next->tag == Iex_Const &&
         in->next->Iex.Const.con->Ico.U64 == start)

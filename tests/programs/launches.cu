@@ -39,13 +39,13 @@ void check(cudaError_t result) {
 }
 
 template <typename Work>
-cudaGraphExec_t capture(cudaStream_t stream, Work work, unsigned long long flags = 0) {
+cudaGraphExec_t capture(cudaStream_t stream, Work work) {
     cudaGraph_t graph;
     cudaGraphExec_t instance;
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     work();
     check(cudaStreamEndCapture(stream, &graph));
-    check(cudaGraphInstantiateWithFlags(&instance, graph, flags));
+    check(cudaGraphInstantiateWithFlags(&instance, graph, 0));
     return instance;
 }
 
@@ -86,24 +86,8 @@ void threads() {
     other.join();
 }
 
-extern "C" __global__ void launch_from_device(cudaGraphExec_t graph) {
-    cudaGraphLaunch(graph, cudaStreamGraphFireAndForget);
-}
-
-void device_graph() {
-    cudaStream_t stream;
-    check(cudaStreamCreate(&stream));
-    auto inner = capture(stream, [&] { plain<<<1, 32, 0, stream>>>(100); },
-                         cudaGraphInstantiateFlagDeviceLaunch);
-    check(cudaGraphUpload(inner, stream));
-    auto outer = capture(stream, [&] { launch_from_device<<<1, 1, 0, stream>>>(inner); });
-    check(cudaGraphLaunch(outer, stream));
-    check(cudaDeviceSynchronize());
-}
-
 int main(int, char **words) {
     if (!strcmp(words[1], "forms")) forms();
-    if (!strcmp(words[1], "device-graph")) device_graph();
     if (!strcmp(words[1], "threads")) threads();
     if (!strcmp(words[1], "count")) {
         plain<<<1, 32>>>(1);

@@ -46,6 +46,6 @@ def require_profiled_code(timing: Path, profile: Path) -> None:
             f"{timing}: {outside.total() / taken:.0%} of this run's CPU time went to code that "
             f"the profile never ran, most of it in {outside.most_common(1)[0][0]}. Valgrind "
             "presents the processor as a Haswell (AVX2), so code that is chosen by processor can "
-            "differ. Fix that choice in the workload's environment (for BLIS, BLIS_ARCH_TYPE) or "
+            "differ. Fix that choice in the workload's environment (BLIS_ARCH_TYPE, MKL_CBWR) or "
             "build for one processor. Or set cpu_profiler to pin, or to none for a GPU program."
         )

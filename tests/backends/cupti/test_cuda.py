@@ -89,11 +89,12 @@ def test_timing_can_stop_early_and_keeps_the_last_kernels_time(stages, program):
     assert (times["gpu_ns"] > 0).all()
 
 
-@pytest.mark.parametrize("step", ["profile", "time"])
-def test_a_graph_that_the_device_launches_is_refused(stages, program, step):
-    subprocess.run([program, "device-graph"], check=True)
-    said = stages.record(step, [program, "device-graph"], CUPTI, status=2).stderr
-    assert "launches from the device" in said
+def test_a_graph_that_the_device_launches_is_refused(stages, tmp_path):
+    source, program = Path(__file__).with_name("device_graph.cu"), tmp_path / "device_graph"
+    subprocess.run(["nvcc", "-arch=native", "-rdc=true", source, "-o", program], check=True)
+    subprocess.run([program], check=True)
+    for step in ("profile", "time"):
+        assert "launches from the device" in stages.record(step, [program], CUPTI, status=2).stderr
 
 
 def test_records_that_cupti_drops_are_refused(stages, program, compile_program):
