@@ -20,7 +20,7 @@ class _AsTyped(yaml.SafeLoader):
 
 
 # `<<` merges mappings where it is a key. Elsewhere it is a word.
-_AsTyped.add_constructor("tag:yaml.org,2002:merge", _AsTyped.construct_yaml_str)
+_AsTyped.add_constructor("tag:yaml.org,2002:merge", lambda _, node: node.value)
 
 
 def _check_size(events: Iterable[yaml.Event], path: Path) -> None:

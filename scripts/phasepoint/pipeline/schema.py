@@ -12,7 +12,7 @@ from phasepoint.pipeline.settings import Settings
 
 
 class Config(Settings):
-    ports: Ports = Field(default_factory=Ports)  # type: ignore[assignment]
+    ports: Ports = Ports.model_construct()  # type: ignore[assignment]
     optimize: dict[Name, Program] = Field(default={})
 
 

@@ -39,13 +39,11 @@ class _Said:
     failed_logs: list[str]
 
     def step_message(self) -> str | None:
-        logs = (Path(log) for log in self.failed_logs)
-        texts = (
-            log.read_text("utf-8", "replace")
-            for log in logs
-            if log.suffix == ".log" and log.exists()
-        )
-        return next((found[1].strip() for text in texts if (found := _MESSAGE.search(text))), None)
+        """The step's own log comes before the program's output and Slurm's."""
+        if not self.failed_logs or not (log := Path(self.failed_logs[0])).exists():
+            return None
+        found = _MESSAGE.search(log.read_text("utf-8", "replace"))
+        return found[1].strip() if found else None
 
 
 def would_fail_again(message: str | None) -> bool:
