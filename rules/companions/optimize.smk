@@ -4,7 +4,7 @@ import sys
 
 from phasepoint.formats.sections import Name, validated
 from phasepoint.pipeline.digest import stage_digest
-from phasepoint.pipeline.flow import Flow, plain_errors, repeated
+from phasepoint.pipeline.flow import Flow, contents_of, plain_errors, repeated
 from phasepoint.pipeline.plan import Plan
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import PACKAGE
@@ -24,6 +24,11 @@ def optimize_settings(wildcards):
         if wildcards.program not in PROGRAMS:
             raise InputError(f"config: optimize has no {wildcards.program}. Declare it there.")
     return PROGRAMS[wildcards.program]
+
+
+def optimize_files(wildcards):
+    settings = optimize_settings(wildcards)
+    return [settings.source, *settings.inputs]
 
 
 def optimize_flags(wildcards):
@@ -65,8 +70,7 @@ def optimize_words(wildcards):
 rule optimize:
     """Try a file's rewrites. It claims every core, so nothing runs beside it."""
     input:
-        source=lambda wildcards: optimize_settings(wildcards).source,
-        inputs=lambda wildcards: optimize_settings(wildcards).inputs,
+        files=optimize_files,
         topology=optimize_topology,
         profile=optimize_profile,
         timer=optimize_timer,
@@ -82,6 +86,7 @@ rule optimize:
         gpu=lambda wildcards: int(bool(flow.gpu_count())),
     params:
         words=optimize_words,
+        contents=lambda wildcards: contents_of(optimize_files(wildcards)),
         code=lambda wildcards: stage_digest("optimize"),
     shell:
         r"""

@@ -9,7 +9,7 @@ from pathlib import Path
 from phasepoint.formats.sections import validated
 from phasepoint.host.gpus import visible_gpus
 from phasepoint.pipeline.digest import stage_digest
-from phasepoint.pipeline.flow import Flow, files_in, plain_errors, repeated
+from phasepoint.pipeline.flow import Flow, contents_of, files_in, plain_errors, repeated
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import PACKAGE, ROOT
 
@@ -94,6 +94,7 @@ rule port_build:
         device=lambda wildcards: (
             port_settings().sycl_device if wildcards.variant == "sycl" else "auto"
         ),
+        contents=lambda wildcards: contents_of(port_of(wildcards).files(wildcards.variant)),
         on_path=lambda wildcards: port_tools(wildcards)
         or port_code("toolchains").system_compiler(wildcards.variant),
         compiled_for=lambda wildcards: visible_gpus() if wildcards.variant == "cuda" else [],
@@ -125,6 +126,7 @@ rule port_check:
         gpu=lambda wildcards: int(bool(flow.gpu_count())),
     params:
         port=lambda wildcards: port_of(wildcards).to_json(),
+        contents=lambda wildcards: contents_of(port_of(wildcards).inputs),
         builds="results/ports/{port}/build",
         others=lambda wildcards: repeated("--outputs-from", outputs_of_other_machines(wildcards)),
         device=lambda wildcards: port_settings().sycl_device,

@@ -18,6 +18,7 @@ from phasepoint.pipeline.plan import Plan, declared_markers, survey_backends
 from phasepoint.pipeline.settings import Settings
 from phasepoint.pipeline.workloads import Workloads, WorkloadSettings
 from phasepoint.support.errors import InputError
+from phasepoint.support.files import file_sha256
 
 T = TypeVar("T")
 Wildcards = Any
@@ -36,6 +37,12 @@ def plain_errors() -> Iterator[None]:
 
 def files_in(*folders: Path) -> list[str]:
     return sorted(str(path) for folder in folders for path in folder.rglob("*") if path.is_file())
+
+
+def contents_of(files: Iterable[str]) -> list[str]:
+    """As a param, it tells of a user's file that was replaced by an older one."""
+    paths = (Path(file) for file in files if not file.startswith("results/"))
+    return [file_sha256(path) for path in paths if path.is_file()]
 
 
 def repeated(flag: str, values: Iterable[object]) -> list[str]:

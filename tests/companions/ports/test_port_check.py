@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from phasepoint.companions.checks.status import Result, Status
@@ -14,6 +15,8 @@ from phasepoint.companions.ports.steps import STEPS
 from phasepoint.companions.ports.toolchains import Device
 from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.toolchain import Tool
+from phasepoint.pipeline.flow import contents_of
+from phasepoint.support.files import write_text
 from scipy.io import wavfile
 
 MISSING = Result(Status.TOOLCHAIN_MISSING, "it is not on PATH")
@@ -153,3 +156,15 @@ def test_a_missing_compiler_is_never_ok(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     port = chosen_ports(Ports())["fir"]
     assert build(port, "sycl", {}, "auto", tmp_path / "program").status == "toolchain_missing"
+
+
+def test_an_unlisted_header_counts_among_a_ports_sources(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_text(Path("a.cpp"), '#include <cstdio>\n#include "own.h"')
+    write_text(Path("own.h"), '#include "own.h"\n# include <deep.h>')
+    write_text(Path("inc/deep.h"), "int n = 1;")
+    port = Port("mine", {"cpp": ["a.cpp"]}, [], flags={"cpp": ["-I", "inc"]})
+    assert port.files("cpp") == ["a.cpp", "own.h", "inc/deep.h"]
+    before = port.output_key("cpp", ""), contents_of(port.files("cpp"))
+    write_text(Path("inc/deep.h"), "int n = 2;")
+    assert port.output_key("cpp", "") != before[0] and contents_of(port.files("cpp")) != before[1]

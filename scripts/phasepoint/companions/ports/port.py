@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import re
 import shlex
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,6 +18,7 @@ from phasepoint.support.shipped import ROOT
 
 EXAMPLES = ROOT / "benchmarks" / "ports"
 VARIANTS = {"cpp": "C++", "cuda": "CUDA", "sycl": "SYCL"}
+_INCLUDE = re.compile(rb'#\s*include\s*["<]([^">\n]+)')
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,19 @@ class Port:
         return json.dumps(asdict(self))
 
     def files(self, variant: str) -> list[str]:
-        return [*self.sources[variant], *self.headers]
+        """With the user's headers that these include, whether or not they are listed."""
+        files = [*self.sources[variant], *self.headers]
+        flags = self.flags.get(variant, [])
+        named = [*(flag.removeprefix("-I") for flag in flags), *map(os.path.dirname, self.headers)]
+        known = {Path(file).resolve() for file in files}
+        for file in filter(os.path.isfile, files):
+            for name in _INCLUDE.findall(Path(file).read_bytes()):
+                for folder in [Path(file).parent, *named]:
+                    header = Path(folder, os.fsdecode(name))
+                    if os.path.isfile(header) and header.resolve() not in known:  # noqa: PTH113
+                        known.add(header.resolve())
+                        files.append(str(header))
+        return files
 
     def build_settings(self, variant: str) -> "Port":
         """Without what only the check needs, so that a new tolerance compiles nothing."""
