@@ -171,6 +171,15 @@ def test_an_interval_from_zero_is_not_shown_and_a_missing_one_has_its_reason(rep
         assert said in page and "95%" not in page
 
 
+def test_each_metric_of_one_extrapolation_gets_a_headline(report):
+    write_regions(Path("regions.csv"), GOOD)
+    Path("simulated.csv").write_text("region,cycles,misses\n0,5,1\n1,7,2\n")
+    words = ["--regions=regions.csv", "--measurements=simulated.csv", "--output=both.json"]
+    assert main(["extrapolate", *words, "--metric=cycles", "--metric=misses"]) == 0
+    page = report(GOOD, [], "--estimates=both.json")[2]
+    assert "put the cycles at 1,200." in page and "put the misses at 300." in page
+
+
 def test_selections_warnings_reach_the_page_and_the_summary(report):
     write_warnings(Path("selection.json"), ["the pilots are <noisy>."])
     summary, _, page = report(GOOD, [])

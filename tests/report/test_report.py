@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 from phasepoint.cli import main
-from phasepoint.formats.estimates import read_estimate
+from phasepoint.formats.estimates import read_estimates
 from phasepoint.formats.regions import Region, write_regions
 from phasepoint.formats.streams import Stream
 from phasepoint.report.hot_code import HotCode
@@ -72,7 +72,7 @@ def test_a_slice_too_long_to_sample_is_pointed_out(imported, tmp_path):
 def test_another_json_file_is_not_taken_for_an_estimate(tmp_path):
     (window := tmp_path / "window.json").write_text('{"format_version": 1, "first_slice": 0}')
     with pytest.raises(InputError, match="has no metric"):
-        read_estimate(window)
+        read_estimates(window)
 
 
 def test_code_without_symbols_is_told_apart_by_where_it_lies():

@@ -9,10 +9,16 @@ from phasepoint.support.files import read_json
 FORMAT_VERSION = 1
 
 
-def read_estimate(path: Path) -> dict[str, Any]:
+def read_estimates(path: Path) -> list[dict[str, Any]]:
+    """One for each metric of the file."""
     content = read_json(path, FORMAT_VERSION)
-    if missing := [key for key in ("metric", "estimate") if key not in content]:
-        raise InputError(
-            f"{path}: has no {missing[0]}. Give a file from `phasepoint extrapolate` or `score`."
-        )
-    return content
+    estimates = [
+        {"metric": metric, **figures} for metric, figures in content.get("metrics", {}).items()
+    ] or [content]
+    for estimate in estimates:
+        if missing := [key for key in ("metric", "estimate") if key not in estimate]:
+            raise InputError(
+                f"{path}: has no {missing[0]}. "
+                "Give a file from `phasepoint extrapolate` or `score`."
+            )
+    return estimates

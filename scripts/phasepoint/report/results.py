@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phasepoint.estimate.stalls import without_stalls
 from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
-from phasepoint.formats.estimates import read_estimate
+from phasepoint.formats.estimates import read_estimates
 from phasepoint.formats.machine_summary import read_machine_summary
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.regions import Region, read_regions
@@ -131,7 +131,7 @@ def read_results(args: argparse.Namespace) -> Results:
     phases = pd.read_csv(args.phases)["region"].to_numpy() if args.phases else None
     if phases is not None and len(phases) != len(window):
         raise InputError(f"{args.phases}: is of another window. Give the one that `select` had.")
-    estimates = [read_estimate(path) for path in args.estimates]
+    estimates = [estimate for path in args.estimates for estimate in read_estimates(path)]
     scored = [estimate["metric"] for estimate in estimates if "measured" in estimate]
     runs = {m: _read_runs(args.measurements, m, slices) for m in scored if args.measurements}
     return Results(
