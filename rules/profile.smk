@@ -118,6 +118,7 @@ rule window:
         markers=rules.aggregate.output.markers,
         vectors=rules.aggregate.output.vectors,
         blocks=rules.aggregate.output.blocks,
+        notes=rules.aggregate.output.notes,
     output:
         window="results/{workload}/window.json",
     log:
@@ -132,5 +133,6 @@ rule window:
             --markers {input.markers:q} \
             --vectors {input.vectors:q} \
             --blocks {input.blocks:q} \
+            --notes {input.notes:q} \
             --output {output.window:q} 2>{log:q}
         """

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from phasepoint.aggregate.window import find_window, program_work
 from phasepoint.cli import main
+from phasepoint.formats.blocks import ProfileNotes
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
@@ -94,6 +95,14 @@ def test_the_host_before_the_first_launch_is_start_up_only_beside_much_gpu_work(
     cpu, gpu = csr_array([[host], *[[1e4]] * 99]), csr_array([[kernel]] * 100)
     work = program_work([Stream("cpu", cpu), Stream("gpu", gpu)], None)
     assert find_window(["k"] * 100, work, None, None).first_slice == first
+
+
+@pytest.mark.parametrize(("head", "tail", "window"), [(9, 1, (1, 99)), (300, 40, (0, 100))])
+def test_a_profile_of_the_gpu_alone_covers_long_stretches_on_the_host(head, tail, window):
+    ends = np.cumsum([head, *[0.1] * 99, tail]) * 1e9
+    notes = ProfileNotes(101, None, 1, 0, ends.tolist())
+    work = program_work([Stream("gpu", csr_array([[1e6]] * 100 + [[0]]))], None, notes)
+    assert find_window(["k"] * 100 + ["EXIT"], work, None, None) == Window(*window)
 
 
 def test_the_start_up_of_gromacs_is_left_out(shared_data):

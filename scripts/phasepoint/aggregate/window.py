@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from phasepoint.formats.blocks import read_blocks
+from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
 from phasepoint.formats.markers import BEGIN, END, EXIT, INTERVAL, read_markers, slices_by_marker
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
@@ -21,7 +21,8 @@ from phasepoint.formats.window import Window, write_window
 from phasepoint.support.errors import InputError
 
 Work = Mapping[str, NDArray[np.float64]]
-"""By stream: each slice's instructions."""
+"""By stream: each slice's instructions. HOST_SECONDS may stand in for the CPU's."""
+HOST_SECONDS = "host seconds"
 
 RECURRING_CALLS = 10
 FIRST_PASS_SHARE = 0.05
@@ -36,18 +37,21 @@ class Allowance:
     """Of each stream's instructions."""
     host_instructions: float
     """More for a GPU program, whose host imports, reads and writes while the device waits."""
+    host_seconds: float
+    """The same, where the host's instructions were not counted."""
 
     def covers(self, work: Work, rows: slice) -> bool:
         # Unless the device does far more than that, the host's part may be the work.
         host = min(self.host_instructions, 0.1 * work["gpu"].sum()) if "gpu" in work else 0
+        more = {"cpu": host, HOST_SECONDS: self.host_seconds}
         return all(
-            counts[rows].sum() <= self.share * counts.sum() + host * (name == "cpu")
+            counts[rows].sum() <= self.share * counts.sum() + more.get(name, 0)
             for name, counts in work.items()
         )
 
 
-START_UP = Allowance(0.03, 1e10)
-SHUT_DOWN = Allowance(0.003, 2e8)
+START_UP = Allowance(share=0.03, host_instructions=1e10, host_seconds=60)
+SHUT_DOWN = Allowance(share=0.003, host_instructions=2e8, host_seconds=5)
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +66,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         help="tell start-up and shut-down from the work; without them, both are covered",
     )
     parser.add_argument("--blocks", type=Path, metavar="FILE", help="names the loader's code")
+    parser.add_argument("--notes", type=Path, metavar="profile.json", help="times a GPU's host")
     parser.add_argument("--all", action="store_true", help="cover start-up and exit too")
     parser.add_argument("--begin", metavar="MARKER[#CALL]", help="start after this (first) call")
     parser.add_argument("--end", metavar="MARKER[#CALL]", help="stop at this (last) call")
@@ -69,7 +74,9 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="window.json")
 
 
-def program_work(streams: Sequence[Stream], blocks: pd.DataFrame | None) -> Work:
+def program_work(
+    streams: Sequence[Stream], blocks: pd.DataFrame | None, notes: ProfileNotes | None = None
+) -> Work:
     """Each stream's instructions, less those of the dynamic loader."""
     work = {stream.name: stream.instructions() for stream in streams}
     if blocks is not None:
@@ -77,6 +84,9 @@ def program_work(streams: Sequence[Stream], blocks: pd.DataFrame | None) -> Work
         for stream in streams:
             columns = loader["column"][loader["stream"] == stream.name].to_numpy()
             work[stream.name] -= stream.counts[:, columns].sum(axis=1)
+    if notes and notes.marker_ns and work.keys() == {"gpu"}:
+        # With no CPU profiler, the host ran at its own speed.
+        work[HOST_SECONDS] = np.diff(notes.marker_ns, prepend=0) / 1e9
     return work
 
 
@@ -147,5 +157,6 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(
             f"{args.markers}: is of another run than the vectors; their slices differ."
         )
-    work = program_work(streams, read_blocks(args.blocks) if args.blocks else None)
+    blocks = read_blocks(args.blocks) if args.blocks else None
+    work = program_work(streams, blocks, read_notes(args.notes) if args.notes else None)
     write_window(args.output, find_window(markers, work, args.begin, args.end))

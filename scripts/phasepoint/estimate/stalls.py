@@ -46,7 +46,7 @@ def _paces(runs: Floats) -> Floats:
     paces: Floats = np.median(timed / timed.min(axis=0), axis=1, keepdims=True)
     # A run that was slower than this in most slices was stalled in most.
     paces = np.minimum(paces, STALL_FACTOR * paces.min())
-    return paces / float(paces.mean())
+    return np.asarray(paces / paces.mean())
 
 
 def without_stalls(runs: Floats, metric: str) -> Steady:

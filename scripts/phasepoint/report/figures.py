@@ -139,7 +139,7 @@ def _cluster_map(figure: Figure, phases: Phases) -> None:
     shown = np.random.default_rng(0).permutation(len(phases.sizes))[:MOST_POINTS]
     # The slice least like the first joins the sample, so that there is always an axis to find.
     farthest = np.argmax(cdist(phases.signatures[:1], phases.signatures))
-    sample = phases.signatures[[*shown, 0, farthest]]
+    sample = phases.signatures[np.r_[shown, 0, farthest]]
     x, y = PCA(2, random_state=0).fit(sample).transform(phases.signatures).T
     scale, unit = _scale(phases)
     heights = {"code, second principal component": y} if np.ptp(y) > LEAST_DISTANCE else {}
