@@ -49,15 +49,19 @@ def _paces(runs: Floats) -> Floats:
     return np.asarray(paces / paces.mean())
 
 
+def _delayed(runs: Floats) -> NDArray[np.bool_]:
+    fastest = runs.min(axis=0)
+    return np.asarray(runs > np.maximum(STALL_FACTOR * fastest, fastest + SHORTEST_STALL_NS))
+
+
 def without_stalls(runs: Floats, metric: str) -> Steady:
     """`runs` has a row for each run and a column for each slice. Only times can stall."""
     if len(runs) == 1:
         return Steady(runs, None)
     paces = _paces(runs)
     level = runs / paces
-    fastest = level.min(axis=0)
-    limit = np.maximum(STALL_FACTOR * fastest, fastest + SHORTEST_STALL_NS)
-    kept = level <= (limit if metric.endswith("_ns") else np.inf)
+    # A run's pace is not that of all its slices, so it may excuse a slow slice but accuse none.
+    kept = ~(_delayed(runs) & _delayed(level) & metric.endswith("_ns"))
     steady = np.where(kept, runs, level.mean(axis=0, where=kept) * paces)
     # The error is a ratio, so noise counts only as far as it changes the slices' shares.
     totals = steady.sum(axis=1, keepdims=True)
@@ -66,5 +70,6 @@ def without_stalls(runs: Floats, metric: str) -> Steady:
         counts - 1, 1
     )
     # A time that no other run confirms may hold a stall too. The next fastest shows how large.
-    doubt = np.minimum(np.partition(level, 1, axis=0)[1] - fastest, fastest) / 2
+    fastest, second = np.sort(level, axis=0)[:2]
+    doubt = np.minimum(second - fastest, fastest) / 2
     return Steady(steady, np.where(counts > 1, variances, doubt**2))
