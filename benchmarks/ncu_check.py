@@ -19,6 +19,8 @@ def main() -> None:
     parser.add_argument("--ncu", default="ncu")
     args = parser.parse_args()
     table = pd.read_csv(args.results / "ncu-cold/estimates.csv", index_col="metric")
+    if "kind" in table:
+        table = table[table.pop("kind") == "count"].drop(columns="weighted_by")
     workload = read_workload(args.results / "workload.json")
     everything = (args.results / "ncu-cold/every-launch.csv").absolute()
 

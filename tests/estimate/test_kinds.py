@@ -150,6 +150,24 @@ def test_two_designs_are_not_repeats(extrapolate, name, one, other):
     assert extrapolate(files, name, flags="--repeats") == np.mean([one, other], axis=0) @ [6, 4]
 
 
+def test_no_metric_of_two_designs_is_averaged(extrapolate):
+    files = {
+        "a.csv": table(loads=[9, 9], misses=[1, 1]),
+        "b.csv": table(loads=[9, 9], misses=[5, 5]),
+    }
+    assert "more than repeated runs do" in extrapolate(files)
+
+
 def test_a_stall_does_not_make_another_design(extrapolate):
     files = {"a.csv": table(wall_ns=[100, 100]), "b.csv": table(wall_ns=[110, 9000])}
     assert extrapolate(files, "wall_ns") == 18_830
+
+
+def test_the_pipelines_own_runs_are_repeats_on_any_machine(extrapolate):
+    Path("workload.json").touch()
+    files = {"timing/run1.csv": table(wall_ns=[1, 1]), "timing/run2.csv": table(wall_ns=[5, 5])}
+    assert extrapolate(files, "wall_ns") == 30
+
+
+def test_percentages_do_not_add_up_whatever_their_name(extrapolate):
+    assert "it is a percentage" in extrapolate(table(misses=["80%", "40%"]), "misses")

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from phasepoint.cli import main
 from phasepoint.formats.blocks import ProfileNotes, write_blocks, write_notes
+from phasepoint.formats.streams import Stream, write_npz
 from phasepoint.simulators.registry import exports
+from scipy.sparse import csr_array
 
 OPENMP = ["app+0x10", "app+0x20", "app+0x10", "app+0x20", "app+0x10", "EXIT"]
 PIN = """I: 0
@@ -210,3 +212,15 @@ def test_no_export_takes_regions_that_lost_a_row(export, choose, tool):
     choose([1, 2], interval=100)
     Path("regions.csv").write_text("\n".join(Path("regions.csv").read_text().splitlines()[:2]))
     assert "50% of the run are missing" in export(tool, 2).err
+
+
+@pytest.mark.parametrize(("passes", "status"), [(3, 0), (4, 2)])
+def test_an_address_that_is_also_passed_elsewhere_is_refused(export, choose, passes, status):
+    choose([2], OPENMP)
+    write_notes(Path("profile.json"), ProfileNotes(6, None, 1, 0, []))
+    block = {"stream": "cpu", "column": 0, "rank": 0, "offset": 0x10, "instructions": 5}
+    write_blocks(
+        Path("blocks.csv.gz"), pd.DataFrame([block | {"module": "/a/app", "function": ""}])
+    )
+    write_npz(Path("vectors.npz"), [Stream("cpu", csr_array([[5 * passes]] + [[0]] * 5))])
+    assert ("passes app+0x10 4 times" in export("sniper", status).err) == bool(status)

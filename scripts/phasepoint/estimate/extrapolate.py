@@ -10,6 +10,7 @@ import pandas as pd
 from phasepoint.estimate.lengths import BY_COUNT_PERCENT, BY_MARKER_PERCENT, check_lengths
 from phasepoint.estimate.measured import Measured
 from phasepoint.estimate.metric import KINDS, Extrapolator, Result
+from phasepoint.estimate.repeats import OtherDesignError
 from phasepoint.formats.estimates import FORMAT_VERSION
 from phasepoint.formats.metrics import refuse_overwrite, refuse_repeats
 from phasepoint.formats.regions import read_regions
@@ -81,6 +82,8 @@ def _every_metric(extrapolator: Extrapolator) -> tuple[list[Result], dict[str, s
     for name in extrapolator.kinds:
         try:
             results.append(extrapolator.estimate(name))
+        except OtherDesignError:
+            raise
         except InputError as error:
             left_out[name] = str(error)
     if not results:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from phasepoint.formats.column_kinds import column_kind, duration_column
-from phasepoint.formats.kinds import Kind, Unreadable
+from phasepoint.formats.kinds import Count, Kind, Unknown, Unreadable
 from phasepoint.formats.statistics import Measurements
 from phasepoint.formats.tables import column_key, parse_table
 from phasepoint.support.errors import InputError
@@ -65,7 +65,9 @@ def read_measurement_table(
 ) -> Measurements:
     """`tools` are asked for a column's kind first, as they know their own metrics' names."""
     required = metrics if only else ()
-    cells, doubts = parse_table(path, lines, required, (*metrics, *_KEYS), others=not only)
+    cells, doubts, percentages = parse_table(
+        path, lines, required, (*metrics, *_KEYS), others=not only
+    )
     key = next((name for name in _KEYS if name in cells), None)
     if key is None:
         if not all(name.isprintable() for name in cells.columns):
@@ -93,5 +95,7 @@ def read_measurement_table(
         whole = not (np.nan_to_num(column) % 1).any()
         known = next(filter(None, (kind_of(name, names) for kind_of in tools)), None)
         kinds[name] = known or column_kind(name, names, whole)
+        if name in percentages and isinstance(kinds[name], Count | Unknown):
+            kinds[name] = Unknown("it is a percentage, and the table does not say of what")
     table = pd.DataFrame(values, index=_index(path, cells, key)).sort_index()
     return Measurements(path, table, kinds, duration=duration_column(values))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -22,6 +23,14 @@ _NOT_PLAIN_TEXT = re.compile(r"[=+\-@'\s]|[\d.][\d\s.,:/%eE+-]*$|(?i:true|false)
 _ASIDE = re.compile(
     r"#(?![A-Z/0]+[!?]$|N/A$).*|(?i:(grand )?(totals?|sum|mean|average|wholeprogram):?)"
 )
+
+
+class Cells(NamedTuple):
+    table: pd.DataFrame
+    doubts: dict[str, str]
+    """What is wrong with each column that has no one reading."""
+    percentages: set[str]
+    """The columns that were written with a % sign."""
 
 
 def to_cell(value: object) -> object:
@@ -118,7 +127,9 @@ def read_table(
     With `optional`, only the columns asked for are kept.
     """
     with open_text(path) as file:
-        cells, doubts = parse_table(path, file, required, optional or (), others=optional is None)
+        cells, doubts, _ = parse_table(
+            path, file, required, optional or (), others=optional is None
+        )
     asked = (*required, *(optional or ()))
     if doubt := next((doubts[name] for name in asked if name in doubts), None):
         raise InputError(doubt)
@@ -127,11 +138,8 @@ def read_table(
 
 def parse_table(
     path: Path, text: Iterator[str], required: Sequence[str], optional: Sequence[str], others: bool
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The cells, and what is wrong with each column that has no one reading.
-
-    With `others`, the columns not asked for are kept too, as the header spells them.
-    """
+) -> Cells:
+    """With `others`, the columns not asked for are kept too, as the header spells them."""
     head = list(islice(text, _LINES_ABOVE_HEADER))
     header_line, separator, header = _find_header(path, head, required, optional)
     asked = {column_key(name): name for name in (*optional, *required)}
@@ -159,6 +167,7 @@ def parse_table(
             columns[name].append(row[place].strip())
         if len(lines) > MAX_ROWS:
             raise InputError(f"{path}: has more than the {MAX_ROWS:,} rows that can be read.")
+    percentages = {name for name, cells in columns.items() if "%" in "".join(cells[:100])}
     columns, doubts = plain_numbers(path, columns, lines, point_is_usual=separator != ";")
     index = pd.Index(lines, name="line", dtype="int64")
-    return pd.DataFrame(columns, index=index, dtype=object), doubts
+    return Cells(pd.DataFrame(columns, index=index, dtype=object), doubts, percentages)

@@ -10,6 +10,7 @@ from phasepoint.formats.markers import EXIT, call_counts, split_address
 from phasepoint.formats.regions import Region
 from phasepoint.formats.vectors.parse import Vectors, parse_vectors
 from phasepoint.simulators.options import PROFILE_IN_INTERVALS, add_markers, run_markers
+from phasepoint.simulators.passes import refuse_other_passes
 from phasepoint.support.errors import InputError
 
 NO_IMAGE = "no_image"
@@ -137,4 +138,5 @@ def find_boundaries(regions: Sequence[Region], args: argparse.Namespace, warmup:
             named[region.first_slice] = region.start_marker, region.start_count
             named[region.last_slice + 1] = region.end_marker, region.end_count
     points = {at: _point(args, *marker) for at, marker in named.items() if at}
+    refuse_other_passes(args.regions, {marker for marker, _ in named.values() if marker})
     return Boundaries(args, {0: None} | points)
