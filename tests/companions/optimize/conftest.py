@@ -3,9 +3,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from phasepoint.cli import main
 from phasepoint.companions.optimize.hardware import Hardware
 from phasepoint.companions.optimize.parsing import parse
 from phasepoint.companions.optimize.planning import KINDS, make_plan
+from phasepoint.companions.optimize.trials import SANITIZER_TOOLS
 
 EMULATOR = Path(__file__).parent / "emulator"
 
@@ -18,13 +20,31 @@ def emulator():
 
 @pytest.fixture(scope="session")
 def plan_of(tmp_path_factory):
-    def plan(text, hardware=None, kinds=KINDS, per_thread=(1,), toolkit=EMULATOR):
+    def plan(text, hardware=None, kinds=KINDS, per_thread=(1,), toolkit=EMULATOR, beside=None):
         path = tmp_path_factory.mktemp("source") / "kernels.cu"
         path.write_bytes(text.encode())
+        for name, content in (beside or {}).items():
+            path.with_name(name).write_text(content)
         source = parse(path, [f"--cuda-path={toolkit}"])
         return source, make_plan(source, hardware or Hardware(), kinds, per_thread)
 
     return plan
+
+
+@pytest.fixture
+def optimize_here(tmp_path, monkeypatch, capfd):
+    """`phasepoint optimize` in the test's folder, and in this process."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(source, *words, status=0):
+        toolkit = ["--", "--cuda-device-only", f"--cuda-path={EMULATOR}", "--cuda-gpu-arch=sm_90"]
+        capfd.readouterr()
+        code = main(["optimize", source, *map(str, words), *toolkit])
+        done = subprocess.CompletedProcess(words, code, *capfd.readouterr())
+        assert code == status, done.stderr
+        return done
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -57,3 +77,20 @@ def nvcc(tmp_path_factory):
         return folder / "program"
 
     return compile_
+
+
+@pytest.fixture(scope="session")
+def on_a_gpu(nvcc):
+    """Check that a rewritten program prints what the original does, and passes the sanitizer."""
+
+    def check(*texts):
+        # The host fills and reads the arrays in place.
+        head = "#include <cstdio>\n#include <cstring>\n#define cudaMalloc cudaMallocManaged\n"
+        # In a changed loop, nvcc may fuse the other product of a·b + c·d, which rounds differently.
+        old, new = (nvcc(head + text, "-fmad=false") for text in texts)
+        assert subprocess.check_output([new]) == subprocess.check_output([old])
+        for tool in SANITIZER_TOOLS:
+            words = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", new]
+            subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+
+    return check

@@ -6,6 +6,7 @@ from phasepoint.companions.optimize.hardware import Hardware
 
 HEAD = """
 struct Holder { float *p; };
+union Either { float f; int whole; };
 __device__ void wait() { __syncthreads(); }
 __device__ void change(float *p) { p[0] = 1; }
 __device__ void bump(int &j) { ++j; }
@@ -18,6 +19,7 @@ LOOP = "for (int j = 0; j < n; ++j)"
 SUM = "s += a[i * n + j] * x[j];"
 ALL = ("warps", "preload", "blocks")
 BARRIERS, PRELOAD = ALL[:2], ALL[1:2]
+ROWS, HELD = ["rows"], ["register"]
 REFUSED = {
     "written": (f"{LOOP} {SUM} x[i] = s;", PRELOAD, "x may be written"),
     "written_by_copy": (f"float *w = x + 1; {LOOP} {SUM} w[i]++;", PRELOAD, "x may be written"),
@@ -42,7 +44,9 @@ REFUSED = {
     ),
     "changed_bound": (f"n -= i; {LOOP} s += x[j];", PRELOAD, "differ between threads"),
     "indirect": (f"{LOOP} s += x[j + (int)y[0]];", PRELOAD, "depends on a value in memory"),
-    "moving_pointer": (f"x += i; {LOOP} s += x[j];", PRELOAD, "depends on x"),
+    "moving_pointer": (f"x += i; {LOOP} s += x[j];", PRELOAD, "depends on threadIdx.x"),
+    "advancing_pointer": (f"{LOOP} {{ s += x[j]; x += 2; }}", PRELOAD, "depends on x"),
+    "redirected_pointer": (f"x = y; {LOOP} s += x[j];", PRELOAD, "reads no element"),
     "read_in_macro": (f"{LOOP} s += X(j);", PRELOAD, "outside any macro"),
     "kept_reference": (f"{LOOP} {{ const float &r = x[j]; s += (&r)[1]; }}", PRELOAD, "reference"),
     "dynamic_shared": (f"extern __shared__ float t[]; {LOOP} {SUM} t[0] = s;", PRELOAD, "t may"),
@@ -62,9 +66,45 @@ REFUSED = {
     "locks": (f"if (atomicCAS((int *)y, 0, 1)) s = 1; {LOOP} {SUM}", ALL, "wait for each other"),
     "unparsed": (f"{LOOP} {SUM} s += nonsense;", ALL, "cannot be parsed"),
     "device_only": (f"\n#ifdef __CUDA_ARCH__\nx[0] = 1;\n#endif\n{LOOP} {SUM}", PRELOAD, "written"),
+    "rows_written": (f"{LOOP} a[i * n + j] *= a[i * n + j];", ROWS, "a may be written"),
+    "rows_conditional": (f"{LOOP} if (j < i) {SUM}", ROWS, "is conditional"),
+    "rows_ragged": (f"for (int j = 0; j < i; ++j) {SUM}", ROWS, "differ between threads"),
+    "rows_coalesced": (f"{LOOP} s += a[j * n + i] + a[i + j];", ROWS, "do not walk rows"),
+    "rows_with_gaps": (f"{LOOP} s += a[i * n + 2 * j];", ROWS, "do not walk rows"),
+    "rows_that_move": (f"int r = i; {LOOP} {{ s += a[r * n + j]; ++r; }}", ROWS, "depends on r"),
+    "rows_looked_up": (f"{LOOP} s += a[(int)x[j] * n + j];", ROWS, "a value in memory"),
+    "tiles_of_a_line": (f"{LOOP} {SUM}", ["tiles"], "not shared by the rows or the columns"),
+    "update_conditional": (f"{LOOP} if (j < i) y[i] += x[j];", HELD, "is conditional"),
+    "update_skipped": (f"{LOOP} {{ if (x[j]) continue; y[i] += 1; }}", HELD, "may skip"),
+    "update_left": (f"{LOOP} {{ y[i] += 1; if (x[j]) return; }}", HELD, "may skip"),
+    "update_seen": (f"{LOOP} {{ y[i] += 1; wait(); }}", HELD, "may look at memory"),
+    "update_and_atomic": (f"{LOOP} {{ y[i] += 1; atomicAdd(a, 1); }}", HELD, "may look at"),
+    "update_and_walk": (f"{LOOP} y[i] += y[j];", HELD, "may use the same element"),
+    "update_and_neighbour": (f"{LOOP} y[i] += y[i + 1];", HELD, "other threads may share"),
+    "update_in_bound": ("for (int j = 0; j < y[i]; ++j) y[i] -= 1;", HELD, "the same element"),
+    "update_by_copy": (f"float *p = y + i; {LOOP} {{ y[i] += 1; change(p); }}", HELD, "p on line"),
+    "update_by_reference": (f"float &r = y[i]; {LOOP} y[i] += r;", HELD, "r on line"),
+    "update_by_either": (f"float *p = n ? y : a; {LOOP} y[i] += p[i];", HELD, "p on line"),
+    "update_by_address": (f"{LOOP} {{ y[i] += 1; change(&y[i]); }}", HELD, "may reach y"),
+    "update_by_struct": (f"{LOOP} y[i] += h.p[j];", HELD, "may alias y"),
+    "update_as_integer": (f"{LOOP} y[i] += ((int *)y)[i];", HELD, "the same element"),
+    "update_of_all": (f"{LOOP} y[0] += x[j];", HELD, "other threads may share"),
+    "update_of_pairs": (f"{LOOP} y[i / 2] += x[j];", HELD, "other threads may share"),
+    "update_of_blocks": (f"{LOOP} y[threadIdx.x] += x[j];", HELD, "other threads may share"),
+    "update_scattered": (f"int k = x[i]; {LOOP} y[k] += 1;", HELD, "depends on a value"),
+    "update_of_union": (
+        f"Either *e = (Either *)y; {LOOP} e[i].f += e[i].whole;",
+        HELD,
+        "plain use",
+    ),
+    "test_with_effect": ("for (int j = 0; j < n--; ++j) y[i] += 1;", HELD, "side effect"),
     "no_reuse": (f"{LOOP} s += a[(j * n + i) * 32];", ("warps", "blocks"), "comes back"),
 }
 ALLOCATE = "float *a, *x, *y; cudaMalloc(&a, 4); cudaMalloc((void **)&x, 4); cudaMalloc(&y, 4);"
+
+
+LAUNCH = "<<<9, 256>>>"
+WRAPPER = f"void go(float *p, float *q, float *r, ...) {{ k{LAUNCH}(p, q, r, 9, Holder()); }}\n"
 
 
 def kernel(name, body, x="float *x", element="float"):
@@ -89,7 +129,9 @@ def refused(plan_of):
 def test_an_unsafe_loop_is_left_alone_with_its_line_and_reason(name, refused):
     source, plan = refused
     _, kinds, reason = REFUSED[name]
-    assert not [r for r in plan.rewrites if r.kernel == f"k_{name}" and r.kind in kinds]
+    for rewrite in (r for r in plan.rewrites if r.kernel == f"k_{name}"):
+        assert "in a register" not in rewrite.setting or kinds != HELD
+        assert not {*rewrite.kind.split("+")} & {*kinds} - {"register"}
     for kind in kinds:
         refusal = [r for r in plan.refusals if (r.kernel, r.kind) == (f"k_{name}", kind)][-1]
         assert reason in refusal.reason
@@ -100,13 +142,22 @@ def test_an_unsafe_loop_is_left_alone_with_its_line_and_reason(name, refused):
     ("x", "host", "reason"),
     [
         ("float *x", main("k", before=ALLOCATE + "(void)x;"), None),
+        ("float *x", main("k").replace(LAUNCH, "<< <9, 256>> >"), None),
+        ("float *x", main("k", before=ALLOCATE + "{ int k = 0; ++k; }"), None),
         ("float *__restrict__ x", "", None),
         ("float *x", "", "y is written and may alias x"),
         ("float *x", main("k", arguments="a, y + 4, y"), "passes y as both"),
         ("float *__restrict__ x", main("k", arguments="a, y, y"), "passes y as both"),
         ("float *x", main("k", before=ALLOCATE + "x = y;"), "may alias"),
-        ("float *x", main("k", before=ALLOCATE + "float *z = y;", arguments="a, z, y"), "alias"),
+        ("float *x", main("k", before=ALLOCATE + "float *z = y;", arguments="a, z, y"), "both"),
         ("float *x", main("k", before=ALLOCATE + "auto other = k;"), "may alias"),
+        ("float *x", main("k", before=ALLOCATE + "cudaFuncSetAttribute(k, 0, 0);"), None),
+        ("float *x", main("k", before=ALLOCATE + "x = 0;", arguments="a, &x[2], y"), None),
+        ("float *x", WRAPPER + f"int main() {{ {ALLOCATE} go(a, x, y); go(a, y, x); }}", None),
+        ("float *x", WRAPPER + f"int main() {{ {ALLOCATE} go(a, x, y); go(a, y, y); }}", "both"),
+        ("float *x", WRAPPER + f"int main() {{ {ALLOCATE} go(a, x, y); auto f = go; }}", "alias"),
+        ("float *x", WRAPPER.replace("{", "{ q = r;") + main("go").replace(LAUNCH, ""), "traced"),
+        ("float *x", WRAPPER + f"void library() {{ {ALLOCATE} go(a, x, y); }}", "not static"),
     ],
 )
 def test_preloading_needs_proof_that_nothing_aliases(x, host, reason, plan_of):
@@ -115,10 +166,27 @@ def test_preloading_needs_proof_that_nothing_aliases(x, host, reason, plan_of):
     assert all(reason in refusal.reason for refusal in plan.refusals)
 
 
+@pytest.mark.parametrize(
+    ("body", "arguments", "marked"),
+    [
+        ("s = a[i] + x[i];", "a, x, y", "a, x, y __restrict__"),
+        ("s = a[i] + x[i];", "a, a, y", "a, x, y __restrict__"),
+        ("s = a[i] + x[i];", "a, y, y", "a __restrict__"),
+        ("y[i] = a[i]; wait(); s = y[i ^ 1];", "a, x, y", "a, x __restrict__"),
+        ("s = h.p[i];", "a, x, y", None),
+        (f"{LOOP} y[0] += x[j];", "a, x, y", None),
+    ],
+)
+def test_only_pointers_that_nothing_aliases_are_marked(body, arguments, marked, plan_of):
+    _, plan = plan_of(HEAD + kernel("k", body) + main("k", arguments=arguments), kinds=HELD)
+    assert [rewrite.setting for rewrite in plan.rewrites] == [marked] * bool(marked)
+
+
 def test_a_launch_whose_threads_already_race_is_named(plan_of):
     host = main("k", before=ALLOCATE + "dim3 block(32, 8);", block="block")
-    _, plan = plan_of(HEAD + kernel("k", f"{LOOP} {SUM}") + host, kinds=PRELOAD)
-    assert "8 threads along y" in plan.refusals[0].reason
+    _, plan = plan_of(HEAD + kernel("k", f"{LOOP} {SUM}") + host, kinds=[*PRELOAD, *HELD])
+    assert not plan.rewrites
+    assert all("8 threads along y" in refusal.reason for refusal in plan.refusals)
 
 
 @pytest.mark.parametrize(

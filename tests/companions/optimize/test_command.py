@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -29,23 +30,19 @@ H100 = ["--csize=233", "--nblks=8"]
 
 
 @pytest.fixture
-def optimize(phasepoint, root, emulator, tmp_path):
+def optimize(optimize_here, root, tmp_path):
     shutil.copy(root / "benchmarks/rewrites/relax.cu", tmp_path)
-
-    def run(*words, source="relax.cu", **options):
-        toolkit = ["--", "--cuda-device-only", f"--cuda-path={emulator}", "--cuda-gpu-arch=sm_90"]
-        return phasepoint("optimize", source, *words, *toolkit, cwd=tmp_path, **options)
-
-    return run
+    return lambda *words, source="relax.cu", **options: optimize_here(source, *words, **options)
 
 
 @pytest.fixture
 def tune(optimize, tmp_path):
-    def run(*words, attract=4, script=BUILD, **options):
+    def run(*words, attract=4, script=BUILD, kinds=("warps", "blocks", "preload"), **options):
         (tmp_path / "build.sh").write_text(f"ATTRACT={attract}\n{script}")
         done = optimize(
             *(*H100, "--build", "sh build.sh {source} {program}", "--run", "{program}"),
             *("--report-regex", r"{kernel}: (\S+) ms", "--runs=5", "--output=out", *words),
+            *(f"--rewrite={kind}" for kind in kinds),
             **options,
         )
         return done.stderr if options else json.loads((tmp_path / "out/report.json").read_text())
@@ -71,6 +68,28 @@ def test_only_an_equal_and_faster_rewrite_is_kept(tune, tmp_path):
     assert (
         (tmp_path / "relax.cu").read_bytes() == (tmp_path / "out/relax.cu").read_bytes() != before
     )
+
+
+def test_two_rewrites_are_kept_together_where_that_is_fastest(tune):
+    both = "grep -q pp_load_rows $1 && multiply=6 && grep -q __restrict__ $1 && multiply=2\n"
+    report = tune(script=BUILD.replace("cat >", both + "cat >"), kinds=["register", "rows"])
+    assert {c["kind"]: c["status"] for c in report["candidates"] if c["kernel"] == "multiply"} == {
+        "register": "no_gain",
+        "rows": "not_best",
+        "register+rows": "kept",
+    }
+
+
+def test_untried_it_lists_the_candidates_and_prints_a_diff_only_of_named_ones(optimize):
+    done = optimize(*H100)
+    assert done.stdout == ""
+    assert "multiply: warps (4 turns): candidate: not tried" in done.stderr
+    assert shlex.split(done.stderr.splitlines()[-1])[:9] == [
+        *("phasepoint", "optimize", "relax.cu", "--csize=233.0", "--nblks=8"),
+        *("--build", "nvcc -O3 -arch=native {source} -o {program}", "--run", "{program}"),
+    ]
+    diff = optimize("--rewrite=rows", "--rewrite=register").stdout
+    assert "pp_load_rows" in diff and "__restrict__" in diff
 
 
 def test_a_rewrite_that_the_sanitizer_faults_gives_way_to_the_next(tune, tmp_path):
@@ -148,24 +167,8 @@ def test_the_timer_judges_and_predicts_for_a_program_that_prints_no_time(
 
 
 def test_a_comparison_that_tests_little_says_so(tune):
-    report = tune("--rewrite=blocks", script=BUILD.replace("$result", "1 nan nan"))
+    report = tune(kinds=["blocks"], script=BUILD.replace("$result", "1 nan nan"))
     assert report["limitations"] == ["2 values are NaN or infinite in both outputs."]
-
-
-def test_loops_outside_the_files_kernels_are_named(optimize, tmp_path):
-    loop = "{\nfor (int j = 0; j < 9; ++j) p[j] = 0; }\n"
-    (tmp_path / "x.cuh").write_text(f"__global__ void shipped(float *p) {loop}")
-    (tmp_path / "x.cu").write_text(
-        f'#include "x.cuh"\ntemplate <class T> __device__ void clear(T *p) {loop}'
-        f"void on_host(float *p) {loop}"
-        "__global__ void own(float *p, int *q) { clear(p); clear(q); }"
-    )
-    lines = [line for line in optimize(source="x.cu").stderr.splitlines() if "left alone" in line]
-    assert [line.partition(": left alone")[0] for line in lines] == [
-        "x.cu:3: clear",
-        "x.cuh:2: shipped",
-    ]
-    assert "__device__ function" in lines[0] and "only x.cu is rewritten" in lines[1]
 
 
 def test_the_measured_topology_is_the_default_and_flags_override_it(optimize, tmp_path):
@@ -174,12 +177,12 @@ def test_the_measured_topology_is_the_default_and_flags_override_it(optimize, tm
     write_hierarchy(
         tmp_path / "results/machine/gpu-topology.json", Hierarchy("gpu", facts, [l1], [])
     )
-    done = optimize()
+    done = optimize("--rewrite=warps", "--rewrite=blocks")
     assert "pp_turn < 4" in done.stdout
     assert "measured on H100" in done.stderr
     assert "relax.cu:40: attract: left alone by warps, blocks: it touches 16 lines" in done.stderr
     assert "Nothing was compiled" in done.stderr
-    assert "pp_turn < 8" in optimize("--csize=128").stdout
+    assert "pp_turn < 8" in optimize("--csize=128", "--rewrite=warps").stdout
     assert "pp_tile_x[384]" in optimize("--rewrite=preload", "--prdsize=3", "--tbsize=4").stdout
 
 
@@ -191,8 +194,9 @@ def test_line_ends_and_encoding_survive(optimize, tmp_path):
         return b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").replace(b"Each", b"\xc9ach").rstrip()
 
     (tmp_path / "saved.cu").write_bytes(as_windows(plain))
-    optimize(*H100, "--output=plain")
-    optimize(*H100, "--output=saved", source="saved.cu")
+    named = ["--rewrite=register", "--rewrite=rows", "--rewrite=preload"]
+    optimize(*H100, *named, "--output=plain")
+    optimize(*H100, *named, "--output=saved", source="saved.cu")
     subprocess.run(
         ["patch", "--binary", "saved.cu", "saved/rewrite.diff"], cwd=tmp_path, check=True
     )

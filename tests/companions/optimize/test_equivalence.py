@@ -8,8 +8,6 @@ import subprocess
 import pytest
 from phasepoint.companions.optimize.edits import apply
 from phasepoint.companions.optimize.hardware import Hardware
-from phasepoint.companions.optimize.planning import KINDS
-from phasepoint.companions.optimize.trials import SANITIZER_TOOLS
 from phasepoint.host.gpus import visible_gpus
 
 # Tiles of 64 and two turns, so that small launches cross every boundary.
@@ -137,23 +135,51 @@ def program(bodies):
 
 
 ALL = BODIES | {f"random{seed}": random_body(seed) for seed in range(25)}
+NO_ROWS = {"long_step", "downwards"}
+# The same with the sum in memory, which a register then holds.
+IN_MEMORY = {
+    name: body.replace("s = s * 0.99f", "y[i] = y[i] * 0.99f").replace("y[i] = s;", "y[i] += s;")
+    for name, body in list(ALL.items())[:28:2]
+    if "s = s * 0.99f" in body and name not in NO_ROWS
+}
+FAMILIES = {
+    "warps": ALL,
+    "preload": ALL,
+    "blocks": ALL,
+    "rows": {name: body for name, body in ALL.items() if name not in NO_ROWS},
+    "register+rows+preload": IN_MEMORY,
+    "register+warps": IN_MEMORY,
+}
 
 
 @pytest.fixture(scope="module")
-def rewritten(plan_of):
-    source, plan = plan_of(program(ALL), SMALL_GPU)
-
-    def of_kind(kind):
-        chosen = {rewrite.kernel: rewrite for rewrite in plan.rewrites if rewrite.kind == kind}
-        assert chosen.keys() == ALL.keys(), [r for r in plan.refusals if r.kind == kind]
-        return apply(source, chosen.values())
-
-    return of_kind
+def bodies():
+    return ALL | {f"{name}_in_memory": body for name, body in IN_MEMORY.items()}
 
 
 @pytest.fixture(scope="module")
-def original(emulate):
-    done = emulate(program(ALL))(EMULATOR_STATISTICS="1")
+def rewritten(plan_of, bodies):
+    """The program in which each kernel has one of these rewrites that is meant for it."""
+    source, plan = plan_of(program(bodies), SMALL_GPU)
+    found = {(rewrite.kernel, rewrite.kind): rewrite for rewrite in reversed(plan.rewrites)}
+
+    def of_kinds(*kinds):
+        chosen = {}
+        for kind in kinds:
+            for name in FAMILIES[kind]:
+                name += "_in_memory" * kind.startswith("register")
+                assert (name, kind) in found, [r for r in plan.refusals if r.kernel == name]
+                assert "in a register" in found[name, kind].setting or "register" not in kind
+                chosen.setdefault(name, []).append(found[name, kind])
+        in_turn = (ways[number % len(ways)] for number, ways in enumerate(chosen.values()))
+        return apply(source, in_turn)[source.files[0]]
+
+    return of_kinds
+
+
+@pytest.fixture(scope="module")
+def original(emulate, bodies):
+    done = emulate(program(bodies))(EMULATOR_STATISTICS="1")
     assert done.returncode == 0, done.stderr
     return done
 
@@ -164,15 +190,19 @@ def statistics(done):
     ]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_rewritten_kernels_give_the_same_bytes(kind, rewritten, original, emulate):
-    run = emulate(rewritten(kind))
+@pytest.mark.parametrize(
+    "kinds",
+    [["warps", "register+warps"], ["preload"], ["blocks"], ["rows", "register+rows+preload"]],
+    ids=" ".join,
+)
+def test_rewritten_kernels_give_the_same_bytes(kinds, rewritten, original, emulate):
+    run = emulate(rewritten(*kinds))
     for order in ({}, {"REVERSE_THREADS": "1"}):
         done = run(EMULATOR_STATISTICS="1", **order)
         assert done.returncode == 0, done.stdout[-100:] + done.stderr
         assert done.stdout == original.stdout
     barriers, padding = statistics(done)
-    if kind == "blocks":
+    if kinds == ["blocks"]:
         # The least multiple of 256 at which two blocks, each 1 KiB more, exceed 16 KiB.
         assert (barriers, padding) == (statistics(original)[0], 7424)
     else:
@@ -181,7 +211,7 @@ def test_rewritten_kernels_give_the_same_bytes(kind, rewritten, original, emulat
 
 def test_the_emulator_catches_the_faults_that_rewrites_must_not_have(plan_of, emulate):
     source, plan = plan_of(program({"guard": BODIES["guard"]}), SMALL_GPU, ["preload"])
-    text = apply(source, plan.rewrites)
+    text = apply(source, plan.rewrites)[source.files[0]]
     for sound, faulty in (
         ("if (pp_together)", 'if (pp_together || getenv("DIVERGE"))'),
         (
@@ -200,21 +230,14 @@ def test_the_emulator_catches_the_faults_that_rewrites_must_not_have(plan_of, em
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
-@pytest.mark.parametrize("kind", KINDS)
-def test_nvcc_compiles_the_rewrites(kind, rewritten, tmp_path):
-    (tmp_path / "new.cu").write_text("#include <cstdio>\n#include <cstring>\n" + rewritten(kind))
-    subprocess.run(["nvcc", "-c", "-Xptxas=-O0", "new.cu"], cwd=tmp_path, check=True)
+def test_nvcc_compiles_the_rewrites(rewritten, tmp_path):
+    (tmp_path / "new.cu").write_text(
+        "#include <cstdio>\n#include <cstring>\n" + rewritten(*FAMILIES)
+    )
+    subprocess.run(["nvcc", "-ptx", "new.cu"], cwd=tmp_path, check=True)
 
 
 @pytest.mark.skipif(not visible_gpus(), reason="needs an NVIDIA GPU")
-@pytest.mark.parametrize("kind", KINDS)
-def test_on_a_gpu_the_rewrites_are_equal_and_pass_the_sanitizer(kind, rewritten, nvcc):
-    # The host fills and reads the arrays in place.
-    head = "#include <cstdio>\n#include <cstring>\n#define cudaMalloc cudaMallocManaged\n"
-    # In a changed loop, nvcc may fuse the other product of a·b + c·d, which rounds differently.
-    old, new = (nvcc(head + text, "-fmad=false") for text in (program(ALL), rewritten(kind)))
-    assert subprocess.check_output([new]) == subprocess.check_output([old])
-    for tool in SANITIZER_TOOLS:
-        subprocess.run(
-            ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", new], check=True
-        )
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_on_a_gpu_the_rewrites_are_equal_and_pass_the_sanitizer(kind, rewritten, bodies, on_a_gpu):
+    on_a_gpu(program(bodies), rewritten(kind))

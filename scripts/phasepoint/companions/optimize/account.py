@@ -12,6 +12,7 @@ from phasepoint.companions.optimize.tuning import Outcome
 from phasepoint.companions.optimize.whole_run import Gain
 
 FORMAT_VERSION = 1
+_SHOWN = ("kernel", "kind", "setting", "file", "loops")
 
 
 @dataclass
@@ -28,11 +29,14 @@ class Account:
     whole_run: Mapping[str, Gain] = field(default_factory=dict)
     limitations: list[str] = field(default_factory=list)
     """Of the comparison of outputs."""
+    database: Path | None = None
+    trying_command: str = ""
 
     def document(self) -> dict[str, Any]:
         overall = self.outcome.overall
         return {
             "source": str(self.path),
+            "compile_commands": self.database and str(self.database),
             "hardware": asdict(self.hardware),
             "gpus": self.gpus,
             "judged_by": self.judged_by,
@@ -42,8 +46,7 @@ class Account:
             "shares": self.shares,
             "whole_run": {name: asdict(gain) for name, gain in self.whole_run.items()},
             "candidates": [
-                {name: getattr(rewrite, name) for name in ("kernel", "kind", "setting", "loops")}
-                | asdict(verdict)
+                {name: getattr(rewrite, name) for name in _SHOWN} | asdict(verdict)
                 for rewrite, verdict in self.outcome.verdicts.items()
             ],
             "left_alone": [asdict(refusal) for refusal in self.plan.refusals],
@@ -52,6 +55,8 @@ class Account:
     def lines(self) -> Iterator[str]:
         hardware = self.hardware
         yield f"Sized for {hardware.cache_bytes / 1024:.4g} KiB of L1 ({hardware.origin})."
+        if self.database:
+            yield f"Read with the flags in {self.database}."
         for kernel, share in self.shares.items():
             yield f"{kernel}: {share:.1%} of the profile's GPU time" + "; skipped" * (not share)
         kinds: dict[tuple[str, int, str, str], dict[str, None]] = defaultdict(dict)
@@ -60,7 +65,7 @@ class Account:
         for (file, line, kernel, reason), names in kinds.items():
             yield f"{file}:{line}: {kernel}: left alone by {', '.join(names)}: {reason}"
         for rewrite, verdict in self.outcome.verdicts.items():
-            place = f"{self.path}:{','.join(map(str, rewrite.loops))}: {rewrite.kernel}"
+            place = f"{rewrite.file}:{','.join(map(str, rewrite.loops))}: {rewrite.kernel}"
             status = verdict.status.replace("_", " ")
             yield f"{place}: {rewrite.kind} ({rewrite.setting}): {status}: {verdict.detail}"
         yield from self.limitations
@@ -77,7 +82,13 @@ class Account:
         if not self.outcome.verdicts:
             return "No loop can be rewritten."
         if not self.judged_by:
-            return "Nothing was compiled, checked or timed. Give --build and --run for that."
+            diff = "Name a --rewrite for its diff, untried."
+            if self.outcome.kept:
+                diff = "This diff may well be slower."
+            return (
+                f"Nothing was compiled, checked or timed. {diff} To try the candidates and keep "
+                f"those that gain, with your own build and arguments:\n  {self.trying_command}"
+            )
         hint = " That includes start-up; see --timer and --report-regex." * (
             self.judged_by == "process"
         )

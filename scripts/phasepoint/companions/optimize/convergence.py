@@ -3,10 +3,12 @@
 Each condition that could part a block's threads before the loop becomes a vote. `pp_together`
 stays true while every vote is unanimous, and is therefore the same in all threads. New barriers,
 the votes among them, run only while it is true. So a block that straddles `i < n` runs none.
+A __device__ function gets it as a first parameter.
 """
 
 from collections.abc import Iterator
 
+from phasepoint.companions.optimize.copies import Copy
 from phasepoint.companions.optimize.edits import Edit, indentation
 from phasepoint.companions.optimize.hazards import reachable
 from phasepoint.companions.optimize.kernel import Kernel
@@ -45,6 +47,30 @@ def _condition(kernel: Kernel, fork: Node) -> Node | None:
     return fork.children[-1 if fork.kind == "DO_STMT" else 0]
 
 
+def _votes(kernel: Kernel, point: Node) -> Iterator[Edit]:
+    source = kernel.source
+    for fork in _forks(kernel, point):
+        condition = _condition(kernel, fork)
+        if condition and not kernel.value(condition).uniform:
+            first, stop = source.header(fork)[fork.kind == "FOR_STMT"]
+            start, end = source.tokens[first].start, source.tokens[stop - 1].end
+            comma = condition.operator == ","
+            yield Edit(start, start, f"pp_agree({TOGETHER}, {'(' * comma}", kernel.number)
+            yield Edit(end, end, ")" * (1 + comma), kernel.number)
+
+
+def _require_plain_call(call: Node) -> None:
+    """Only statements get votes, so nothing within one may decide whether the call is made."""
+    for part in (call, *call.ancestors()):
+        above = part.parent
+        if above and (
+            above.kind in ("CONDITIONAL_OPERATOR", "CXX_UNARY_EXPR")
+            or above.operator in ("&&", "||")
+            or (above.kind in LOOPS and part is not above.children[-(above.kind != "DO_STMT")])
+        ):
+            raise RefusalError(f"the call on line {call.line} is in a condition or a loop's header")
+
+
 def votes_before(kernel: Kernel, loop: Node) -> list[Edit]:
     """The edits that define `pp_together` at the loop; none if every thread gets there."""
     source = kernel.source
@@ -53,18 +79,15 @@ def votes_before(kernel: Kernel, loop: Node) -> list[Edit]:
             raise RefusalError(f"it has a barrier of its own, on line {node.line}")
     if leaves := next(loop.find("RETURN_STMT"), None):
         raise RefusalError(f"a thread may return from it on line {leaves.line} and miss a barrier")
-    edits = []
-    for fork in _forks(kernel, loop):
-        condition = _condition(kernel, fork)
-        if condition and not kernel.value(condition).uniform:
-            first, stop = source.header(fork)[fork.kind == "FOR_STMT"]
-            text = source.between(first, stop)
-            text = f"({text})" if condition.operator == "," else text
-            place = source.tokens[first].start, source.tokens[stop - 1].end
-            edits.append(Edit(*place, f"pp_agree({TOGETHER}, {text})"))
+    path = list(kernel.path_to(loop))
+    for _, call in path[1:]:
+        _require_plain_call(call)
+    edits = [edit for scope, point in path for edit in _votes(scope, point)]
     if edits:
-        source.last_token(kernel.body)  # refuses a body that comes from a macro
-        after_brace = kernel.body.start + 1
-        indent = indentation(source.text, kernel.body.children[0].start)
-        edits.append(Edit(after_brace, after_brace, f"\n{indent}bool {TOGETHER} = true;"))
+        body = kernel.root.body
+        source.last_token(body)  # refuses a body that comes from a macro
+        indent = indentation(source.text, body.children[0].start)
+        edits.append(Edit(body.start + 1, body.start + 1, f"\n{indent}bool {TOGETHER} = true;"))
+        for scope, _ in path[:-1]:
+            edits += Copy(scope).passing("bool", TOGETHER)
     return edits

@@ -37,28 +37,17 @@ class Occupancy:
     def capacity(self) -> int:
         return self.cache_bytes // self.line_bytes
 
-
-class Footprint:
-    def __init__(self, kernel: Kernel, loop: Node, occupancy: Occupancy) -> None:
-        if not (counter := kernel.counter(loop)):
-            raise RefusalError("it is not a for loop with a counter that only its header changes")
-        self.occupancy, self.iteration = occupancy, counter.iteration
-        self.accesses = kernel.accesses_of(loop)
-        if not any(self.iteration in a.offset.names(Role.ITERATION) for a in self.accesses):
-            raise RefusalError("its counter is in no index of a pointer parameter")
-
-    def _addresses(self, access: Access, passes: int = 0) -> Any:
-        x, y, _ = block = self.occupancy.block
-        rank = np.arange(self.occupancy.threads)
+    def addresses(self, access: Access, iteration: str = "", passes: int = 0) -> Any:
+        """Of each thread of the first block."""
+        x, y, _ = self.block
+        rank = np.arange(self.threads)
         known: dict[str, Any] = {
-            **{
-                "threadIdx.x": rank % x,
-                "threadIdx.y": rank // x % y,
-                "threadIdx.z": rank // x // y,
-            },
-            **{f"blockDim.{axis}": extent for axis, extent in zip("xyz", block, strict=True)},
+            "threadIdx.x": rank % x,
+            "threadIdx.y": rank // x % y,
+            "threadIdx.z": rank // x // y,
+            **{f"blockDim.{axis}": size for axis, size in zip("xyz", self.block, strict=True)},
             **{f"blockIdx.{axis}": 0 for axis in "xyz"},
-            self.iteration: passes,
+            iteration: passes,
         }
 
         def value_of(symbol: Symbol) -> Any:
@@ -67,6 +56,17 @@ class Footprint:
             return np.int64(known.get(symbol.name, unknown))
 
         return np.broadcast_to(access.offset.evaluate(value_of), rank.shape)
+
+
+class Footprint:
+    def __init__(self, kernel: Kernel, loop: Node, occupancy: Occupancy) -> None:
+        self.occupancy, self.iteration = occupancy, kernel.require_counter(loop).iteration
+        self.accesses = kernel.accesses_of(loop)
+        if not any(self.iteration in a.offset.names(Role.ITERATION) for a in self.accesses):
+            raise RefusalError("its counter is in no index of a pointer parameter")
+
+    def _addresses(self, access: Access, passes: int = 0) -> Any:
+        return self.occupancy.addresses(access, self.iteration, passes)
 
     def lines_per_block(self, turns: int = 1) -> int:
         """While only every `turns`-th warp runs."""

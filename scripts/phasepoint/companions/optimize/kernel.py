@@ -1,5 +1,6 @@
-"""One kernel's values, counted loops and memory accesses, as affine forms."""
+"""A kernel's values, counted loops and memory accesses as affine forms, through its calls."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ _BUILT_IN = {"threadIdx": Role.THREAD} | dict.fromkeys(
     ("blockIdx", "blockDim", "gridDim"), Role.UNIFORM
 )
 _MOST_TERMS = 200
+_MOST_CALLS = 500
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Counter:
 class Access:
     node: Node
     array: Node
-    """The parameter that it goes through."""
+    """The kernel's parameter that it goes through."""
     offset: Form
     """In bytes."""
 
@@ -45,15 +47,84 @@ class Access:
 
 
 class Kernel:
-    def __init__(self, source: Source, node: Node) -> None:
+    """A kernel's own body, or that of a __device__ function as one call of it sees it."""
+
+    def __init__(
+        self, source: Source, node: Node, caller: "Kernel | None" = None, call: Node | None = None
+    ) -> None:
         self.source, self.node, self.name = source, node, node.name
-        self.body = node.children[-1]
-        self.parameters = [child for child in node.children if child.kind == "PARM_DECL"]
+        self.caller, self.call = caller, call
+        self.root: Kernel = caller.root if caller else self
+        self.scopes: list[Kernel] = caller.scopes if caller else []
+        """The kernel, and every call under it."""
+        self.number = len(self.scopes)
+        self.scopes.append(self)
+        self.body, self.parameters = node.children[-1], node.parameters
+        self.arguments = dict(zip(self.parameters, call.arguments if call else [], strict=False))
         self.variables = {found.key: found for found in node.find("VAR_DECL", "PARM_DECL")}
         self.uses = references([node])
         self.loops = list(self.body.find(*LOOPS))
         self._counters: dict[Node, Counter | None] = {}
         self._values: dict[str, Form] = {}
+        self.callees = {
+            call: Kernel(source, function, self, call)
+            for call in self.body.find("CALL_EXPR")
+            if (function := source.definitions.get(call.key)) and self._can_follow(call, function)
+        }
+
+    def _can_follow(self, call: Node, function: Node) -> bool:
+        return (
+            function.kind == "FUNCTION_DECL"
+            and call.children[0].bare().key == call.key
+            and len(call.arguments) == len(function.parameters)
+            and "kernel" not in function.marks
+            and all(scope.node is not function for scope, _ in self.path_to(call))
+            and len(self.scopes) < _MOST_CALLS
+        )
+
+    def path_to(self, node: Node) -> Iterator[tuple["Kernel", Node]]:
+        """The node, and then each call that leads to it."""
+        yield self, node
+        if self.caller and self.call:
+            yield from self.caller.path_to(self.call)
+
+    def result(self, call: Node) -> "tuple[Kernel, Node] | None":
+        """The expression that a call returns, if the function does nothing else."""
+        callee = self.callees.get(call)
+        if callee and [child.kind for child in callee.body.children] == ["RETURN_STMT"]:
+            return next(((callee, value) for value in callee.body.children[0].children), None)
+        return None
+
+    def has_effect(self, expression: Node) -> bool:
+        """Whether it may matter how often it is evaluated."""
+        for node in expression.walk():
+            if node.kind == "CALL_EXPR":
+                if found := self.result(node):
+                    if found[0].has_effect(found[1]):
+                        return True
+                elif node.name not in ("min", "max") or "harmless" not in node.marks:
+                    return True
+            elif node.kind == "COMPOUND_ASSIGNMENT_OPERATOR" or node.operator in ("=", "++", "--"):
+                return True
+        return False
+
+    def unsettled_in(self, loop: Node, form: Form) -> list[str]:
+        """The unknown values in a form that may change while the loop runs."""
+
+        def is_settled(origin: object) -> bool:
+            if not isinstance(origin, Node):
+                return False
+            if not origin.within(loop):
+                return any(origin.root is scope.node for scope, _ in self.path_to(loop))
+            variable = self.variables.get(origin.key) if origin.kind == "DECL_REF_EXPR" else None
+            if not variable or variable.within(loop) or variable.marks & {"static", "shared"}:
+                return False
+            return variable.type.category in ("integer", "pointer") and all(
+                assignment_to(use) and not use.within(loop) for use in self.changes(variable)
+            )
+
+        unknown = (leaf for leaf in form.leaves() if leaf.role == Role.UNKNOWN)
+        return sorted(leaf.name for leaf in unknown if not is_settled(leaf.origin))
 
     def changes(self, variable: Node) -> list[Node]:
         return [use for use in self.uses[variable.key] if not is_only_read(use)]
@@ -89,12 +160,17 @@ class Kernel:
                 self._counters[loop] = self._find_counter(loop)
         return self._counters[loop]
 
+    def require_counter(self, loop: Node) -> Counter:
+        if not (counter := self.counter(loop)):
+            raise RefusalError("it is not a for loop with a counter that only its header changes")
+        return counter
+
     def _find_counter(self, loop: Node) -> Counter | None:
         try:
             start, condition, step = self.parts(loop)
         except RefusalError:
             return None
-        if not (start and condition and step and step.operator in ("++", "--", "+=", "-=")):
+        if not (start and condition and step and step.operator in ("++", "--", "+=", "-=", "=")):
             return None
         variable = self.variables.get(step.children[0].bare().key)
         if not variable or variable.type.category != "integer" or variable.type.size < 4:
@@ -111,6 +187,11 @@ class Kernel:
             change = assignment_to(use)
             if not change or (use.within(loop) and change not in (start, step)):
                 return None
+        if step.operator == "=":  # name = name + step
+            step = step.children[1].bare()
+            binary = step.operator in ("+", "-") and len(step.children) == 2
+            if not binary or step.children[0].bare().key != variable.key:
+                return None
         amount = self.value(step.children[1]) if len(step.children) == 2 else Form.number(1)
         if amount.names(Role.UNKNOWN) or step.children[-1].type.category != "integer":
             return None
@@ -126,7 +207,11 @@ class Kernel:
             if counter and counter.variable is variable and not use.within(loop.children[0]):
                 return counter.start + counter.step * Form.symbol(Role.ITERATION, counter.iteration)
         if variable.kind == "PARM_DECL":
-            return unknown if self.changes(variable) else Form.symbol(Role.UNIFORM, use.name)
+            if self.changes(variable) or variable.type.category == "reference":
+                return unknown
+            if self.caller:
+                return self.caller.value(self.arguments[variable])
+            return Form.symbol(Role.UNIFORM, use.name)
         if not (definition := self.definition(variable)):
             return unknown
         if variable.key not in self._values:
@@ -155,6 +240,8 @@ class Kernel:
             return inner if keeps_value else Form.symbol(Role.OPERATION, "cast", inner, origin=node)
         if kind == "CALL_EXPR" and node.name in ("min", "max") and "harmless" in node.marks:
             return Form.symbol(Role.OPERATION, node.name, *map(self.value, children[1:]))
+        if found := self.result(node):
+            return found[0].value(found[1])
         if kind not in ("BINARY_OPERATOR", "UNARY_OPERATOR", "CONDITIONAL_OPERATOR") or (
             node.operator in ("=", "++", "--") or (len(children) == 1 and node.operator in "*&")
         ):
@@ -165,8 +252,8 @@ class Kernel:
             return _arithmetic(node, operands)
         return Form.symbol(Role.OPERATION, node.operator, *operands, origin=node)
 
-    def _address(self, pointer: Node, seen: tuple[Node, ...] = ()) -> tuple[Node, Form] | None:
-        """The parameter that a pointer comes from, and its offset in bytes."""
+    def address(self, pointer: Node, seen: tuple[Node, ...] = ()) -> tuple[Node, Form] | None:
+        """The kernel's parameter that a pointer comes from, and its offset in bytes."""
         pointer = pointer.bare(*CASTS)
         if pointer.type.category == "array" and is_element(pointer):
             return self._place(pointer, seen)
@@ -176,15 +263,32 @@ class Kernel:
             return self._indexed(pointer, pointer.type.pointee_size, seen)
         variable = self.variables.get(pointer.key) if pointer.kind == "DECL_REF_EXPR" else None
         if variable in self.parameters and variable:
-            moved = Form.symbol(Role.UNKNOWN, variable.name)
-            return variable, moved if self.changes(variable) else Form.number(0)
+            base = (variable, Form.number(0)) if not self.caller else None
+            if self.caller and variable.type.category != "reference":
+                base = self.caller.address(self.arguments[variable])
+            moved = self._moved(variable, pointer)
+            return (base[0], base[1] + moved) if base and moved else None
         if variable and variable not in seen and (definition := self.definition(variable)):
-            return self._address(definition, (*seen, variable))
+            return self.address(definition, (*seen, variable))
         return None
+
+    def _moved(self, parameter: Node, use: Node) -> Form | None:
+        """How far `+=` has taken a pointer by now. None if it may point into something else."""
+        moved = Form.number(0)
+        for change in map(assignment_to, self.changes(parameter)):
+            if not change or change.operator not in ("+=", "-=", "++", "--"):
+                return None
+            if change.parent is not self.body or change.operator != "+=" or use.within(change):
+                moved += Form.symbol(Role.UNKNOWN, parameter.name, origin=use)
+            elif change.start < use.start:
+                moved += self.value(change.children[1]) * Form.number(change.type.pointee_size)
+            elif change.start == use.start:  # both are in one macro
+                return None
+        return moved
 
     def _indexed(self, node: Node, size: int, seen: tuple[Node, ...]) -> tuple[Node, Form] | None:
         pointer, index = sorted(node.children, key=lambda child: child.type.category == "integer")
-        if not (base := self._address(pointer, seen)):
+        if not (base := self.address(pointer, seen)):
             return None
         step = Form.number(-size if node.operator == "-" else size)
         return base[0], base[1] + self.value(index) * step
@@ -192,7 +296,7 @@ class Kernel:
     def _place(self, element: Node, seen: tuple[Node, ...] = ()) -> tuple[Node, Form] | None:
         if element.kind == "ARRAY_SUBSCRIPT_EXPR":
             return self._indexed(element, element.type.size, seen)
-        return self._address(element.children[0], seen)
+        return self.address(element.children[0], seen)
 
     @cached_property
     def accesses(self) -> list[Access]:

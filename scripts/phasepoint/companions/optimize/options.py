@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from phasepoint.companions.checks.execution import Invocation, split_command
 from phasepoint.companions.checks.options import bounded
 from phasepoint.companions.optimize.hardware import Hardware, read_topology
 from phasepoint.companions.optimize.planning import KINDS
+from phasepoint.companions.optimize.project import DATABASE, reading_flags
 from phasepoint.companions.optimize.trials import Recipe
 from phasepoint.support.errors import InputError
 
@@ -21,11 +23,17 @@ MEASURED_TOPOLOGY = Path("results/machine/gpu-topology.json")
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE.cu [options] [-- -IDIR -DNAME --cuda-path=DIR ...]"
-    parser.epilog = "The diff goes to stdout and the account to stderr. FILE.cu is never changed."
+    parser.epilog = "The diff goes to stdout and the account to stderr. No file is ever changed."
     add = parser.add_argument
-    add("source", type=Path, metavar="FILE.cu")
-    add("--rewrite", choices=KINDS, action="append", help="try only this kind (repeatable)")
-    add("--output", type=Path, help="a folder for rewrite.diff, the new file and report.json")
+    add("source", type=Path, metavar="FILE.cu", help="the file that is compiled")
+    add(
+        "--rewrite",
+        choices=KINDS,
+        action="append",
+        help="only this kind (repeatable); without --build, print its diff untried",
+    )
+    add("--compile-commands", type=Path, metavar="PATH", help=f"(default: the nearest {DATABASE})")
+    add("--output", type=Path, help="a folder for rewrite.diff, the new files and report.json")
 
     add = parser.add_argument_group("sizing").add_argument
     add("--topology", type=Path, help=f"the measured GPU (default: {MEASURED_TOPOLOGY}, if there)")
@@ -109,16 +117,22 @@ def chosen_recipe(args: argparse.Namespace) -> Recipe | None:
 
 
 def parser_flags(build: Sequence[str]) -> Iterator[str]:
-    """What a build command says about how to read the file."""
+    """What a build command says about how to read the file, and where its toolkit is."""
     if build and (compiler := shutil.which(build[0])) and Path(compiler).name == "nvcc":
         toolkit = Path(compiler).resolve().parent.parent
         if any(toolkit.glob("include/cuda_runtime.h")) or any(toolkit.glob("targets/*/include")):
             yield f"--cuda-path={toolkit}"
-    words = iter(build)
-    for word in words:
-        if word in ("-I", "-D", "-U", "-include", "-isystem"):
-            yield from (word, next(words, ""))
-        elif word.startswith(("-I", "-D", "-U", "-std=c++2")):
-            yield word
-        elif word.startswith("-arch=sm_"):
-            yield f"--cuda-gpu{word}"
+    yield from reading_flags(build)
+
+
+def trying_command(args: argparse.Namespace, flags: Sequence[str]) -> str:
+    """The same command with a usual build and run, for the user to adapt."""
+    words = ["phasepoint", "optimize", str(args.source)]
+    words += [f"--rewrite={kind}" for kind in args.rewrite or []]
+    for name in ("compile_commands", "topology", "csize", "nblks", "tbsize", "prdsize", "profile"):
+        if value := getattr(args, name):
+            words.append(f"--{name.replace('_', '-')}={value}")
+    build = ["nvcc", "-O3", "-arch=native", *(f for f in flags if not f.startswith("--cuda-"))]
+    words += ["--build", f"{shlex.join(build)} {{source}} -o {{program}}", "--run", "{program}"]
+    toolkit = [flag for flag in flags if flag.startswith("--cuda-path")]
+    return shlex.join([*words, *(["--", *toolkit] if toolkit else [])])

@@ -4,18 +4,19 @@ import ctypes
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from clang import cindex
 
-from phasepoint.companions.optimize.tree import Node, Source, Token, Type
+from phasepoint.companions.optimize.tree import File, Node, Source, Token, Type
 from phasepoint.host.toolchain import Tool, run_tool
 from phasepoint.support.errors import InputError
 
 MAX_BYTES = 4 * 2**20
+MAX_BYTES_WITH_HEADERS = 16 * 2**20
 PRELUDE = Path(__file__).with_name("prelude.h")
 _FUNCTIONS = (
     "FUNCTION_DECL",
@@ -34,9 +35,12 @@ _SCOPES = (
     "CLASS_TEMPLATE",
 )
 _HARMLESS_HEADER = re.compile(r"prelude|c?math.*|std_abs|stdlib|assert|stl_algobase|vector_\w+")
+# As Visual Studio formats a launch. nvcc accepts it, and clang does not.
+_SPACED_LAUNCH = re.compile(rb"<< <([^;]*?)>> >")
 _ATTRIBUTES = {
     "CUDAGLOBAL_ATTR": "kernel",
     "CUDADEVICE_ATTR": "device",
+    "CUDAHOST_ATTR": "host",
     "CUDASHARED_ATTR": "shared",
 }
 # In the order of CXBinaryOperatorKind and CXUnaryOperatorKind, which start at 1.
@@ -116,28 +120,78 @@ def _key(declaration: Any) -> str:
     return f"{first.spelling}@{first.location.offset}#{first.hash}"
 
 
-def _declared_in(scope: Any) -> Iterator[Any]:
-    for cursor in scope.get_children():
-        if cursor.location.file and not cursor.location.is_in_system_header:
-            if _kind(cursor) in _SCOPES:
-                yield from _declared_in(cursor)
-            elif _kind(cursor) in (*_FUNCTIONS, "VAR_DECL"):
-                yield cursor
+def _is_users(cursor: Any) -> bool:
+    return not cursor.location.is_in_system_header and bool(cursor.location.file)
+
+
+def _declared_in(cursors: Iterable[Any]) -> Iterator[Any]:
+    for cursor in cursors:
+        if _kind(cursor) in _SCOPES:
+            yield from _declared_in(filter(_is_users, cursor.get_children()))
+        elif _kind(cursor) in (*_FUNCTIONS, "VAR_DECL"):
+            yield cursor
+
+
+def _shown(name: str) -> Path:
+    """From the current folder, if it is below it, so that `patch -p0` takes it."""
+    path, here = Path(name).resolve(), Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path
+
+
+def _read_files(unit: Any, outermost: Sequence[Any]) -> tuple[dict[str, File], str]:
+    """The files that are not the system's, by clang's names, and their text end to end."""
+    files: dict[str, File] = {}
+    text = ""
+    for name in [unit.spelling, *(cursor.location.file.name for cursor in outermost)]:
+        if name not in files:
+            if len(text) + Path(name).stat().st_size > MAX_BYTES_WITH_HEADERS:
+                raise InputError(
+                    f"{unit.spelling}: is over 16 MiB with its headers. "
+                    "Name the folders of other people's headers with -isystem."
+                )
+            content = Path(name).read_bytes().decode("latin-1")
+            path = _shown(name) if files else Path(name)
+            files[name] = File(path, len(text), len(text) + len(content))
+            text += content + "\n"
+    for cursor in outermost:
+        file, extent = files[cursor.location.file.name], cursor.extent
+        start, end = file.start + extent.start.offset, file.start + extent.end.offset
+        if _kind(cursor) == "INCLUSION_DIRECTIVE":
+            if included := files.get(cursor.get_included_file().name):
+                file.includes.append((start, end, included))
+        elif not _kind(cursor).startswith("MACRO"):
+            file.outermost.append(start)
+    forced = [i.include.name for i in unit.get_includes() if not i.location.file]
+    pending = [files[name] for name in forced if name in files]
+    while pending:
+        if not (file := pending.pop()).forced:
+            file.forced = True
+            pending += [included for _, _, included in file.includes]
+    return files, text
+
+
+def _member_marks(member: Any) -> Iterator[str]:
+    if _type(member.type).category == "reference":
+        yield "reference"
+    elif _kind(member) == "FIELD_DECL" and not member.is_bitfield():
+        owner = member.semantic_parent
+        if _kind(owner) != "UNION_DECL" and not owner.is_anonymous():
+            yield "apart"
 
 
 class _Converter:
-    def __init__(self, main_file: str) -> None:
-        self.main_file = main_file
+    def __init__(self, files: Mapping[str, File]) -> None:
+        self.files = files
         self.called: dict[str, Any] = {}
 
     def _marks(self, cursor: Any, kind: str) -> set[str]:
         marks = {_ATTRIBUTES.get(_kind(child), "") for child in cursor.get_children()}
-        if cursor.location.file and cursor.location.file.name == self.main_file:
-            marks.add("main_file")
+        if kind == "FUNCTION_DECL" and cursor.get_num_template_arguments() > 0:
+            marks.add("instance")
         if kind == "VAR_DECL":
             if _library().clang_Cursor_hasVarDeclGlobalStorage(cursor) == 1:
                 marks.add("static")
-        elif cursor.linkage != cindex.LinkageKind.EXTERNAL:
+        elif kind != "PARM_DECL" and cursor.linkage != cindex.LinkageKind.EXTERNAL:
             marks.add("static")
         return marks | {"template"} if kind == "FUNCTION_TEMPLATE" else marks
 
@@ -154,7 +208,10 @@ class _Converter:
 
     def convert(self, cursor: Any, parent: Node | None = None) -> Node:
         kind, extent, library = _kind(cursor), cursor.extent, _library()
-        place = extent.start.offset, extent.end.offset, extent.start.line
+        first = extent.start
+        file = self.files.get(first.file.name) if first.file else None
+        base = file.start if file else 0
+        place = base + first.offset, base + extent.end.offset, first.line
         node = Node(
             kind, cursor.spelling if "LITERAL" not in kind else "", _type(cursor.type), *place
         )
@@ -165,12 +222,14 @@ class _Converter:
             node.operator = _UNARY.split()[library.clang_getCursorUnaryOperatorKind(cursor)]
         elif kind in ("VAR_DECL", "PARM_DECL", *_FUNCTIONS):
             node.key, node.marks = _key(cursor), frozenset(self._marks(cursor, kind))
-            if kind in _FUNCTIONS and cursor.location.file:
-                node.file = os.path.normpath(cursor.location.file.name)
+            if kind in _FUNCTIONS and file:
+                node.file = str(file.path)
         elif kind in ("DECL_REF_EXPR", "CALL_EXPR") and (target := cursor.referenced):
             node.key = _key(target)
-            if kind == "CALL_EXPR" and _kind(target) in _FUNCTIONS:
+            if _kind(target) in _FUNCTIONS:
                 node.marks = frozenset(self._note_call(target))
+        elif kind == "MEMBER_REF_EXPR" and (target := cursor.referenced):
+            node.marks = frozenset(_member_marks(target))
         if node.type.category == "integer" and not kind.endswith("_DECL"):
             node.constant = _constant(cursor)
         if kind == "VAR_DECL":
@@ -214,27 +273,32 @@ def _arguments(flags: Sequence[str]) -> list[str]:
     ]
 
 
-def _errors(unit: Any, cursors: dict[Node, Any]) -> dict[Node, str]:
+def _unreadable(problem: Any) -> InputError:
+    place = problem.location
+    return InputError(
+        f"{place.file.name if place.file else 'the flags'}, line {place.line}: {problem.spelling}. "
+        "Give the build's -I and -D flags at the end of the command, after --."
+    )
+
+
+def _errors(unit: Any, roots: Sequence[Node], files: Mapping[str, File]) -> dict[Node, str]:
     """An error in a function spoils only that function. Any other may change what names mean."""
     errors: dict[Node, str] = {}
     for problem in unit.diagnostics:
         place = problem.location
-        fatal = problem.severity == cindex.Diagnostic.Fatal
-        if problem.severity < cindex.Diagnostic.Error or (place.is_in_system_header and not fatal):
+        if problem.severity < cindex.Diagnostic.Error or place.is_in_system_header:
             continue
-        file = place.file.name if place.file else "the flags"
-        holders = [
-            node
-            for node, cursor in cursors.items()
-            if cursor.location.file.name == file and node.start <= place.offset <= node.end
-        ]
-        if fatal or not holders or holders[0].kind == "VAR_DECL":
-            raise InputError(
-                f"{file}, line {place.line}: {problem.spelling}. Give the build's -I and -D "
-                "flags at the end of the command, after --."
-            )
+        file = files.get(place.file.name) if place.file else None
+        offset = file.start + place.offset if file else -1
+        holders = [node for node in roots if node.start <= offset <= node.end]
+        if not holders or holders[0].kind == "VAR_DECL":
+            raise _unreadable(problem)
         for node in holders:
             errors.setdefault(node, f"line {place.line} cannot be parsed ({problem.spelling})")
+    for root in roots:
+        for start, _, included in (place for file in files.values() for place in file.includes):
+            if root.start < start < root.end:
+                errors.setdefault(root, f"{root.name} has a part of its body in {included.path}")
     return errors
 
 
@@ -245,24 +309,29 @@ def parse(path: Path, flags: Sequence[str]) -> Source:
     if b"\0" in content:
         raise InputError(f"{path}: is not a source file in UTF-8.")
     try:
-        unit = cindex.Index.create().parse(str(path), _arguments(flags))
+        with_directives = cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
+        joined = [(str(path), _SPACED_LAUNCH.sub(rb"<<< \1>>> ", content))]
+        unit = cindex.Index.create().parse(str(path), _arguments(flags), joined, with_directives)
     except cindex.TranslationUnitLoadError as error:
         raise InputError(f"{path}: clang rejects the flags {' '.join(flags)}.") from error
-    converter = _Converter(unit.spelling)
+    if fatal := [p for p in unit.diagnostics if p.severity == cindex.Diagnostic.Fatal]:
+        raise _unreadable(fatal[0])
+    outermost = list(filter(_is_users, unit.cursor.get_children()))
+    files, text = _read_files(unit, outermost)
+    converter = _Converter(files)
     try:
-        cursors = {converter.convert(cursor): cursor for cursor in _declared_in(unit.cursor)}
-        converted = {node.key for node in cursors}
+        roots = [converter.convert(cursor) for cursor in _declared_in(outermost)]
+        converted = {node.key for node in roots if node.body}
         while instantiated := sorted(converter.called.keys() - converted):
             converted.update(instantiated)
-            for key in instantiated:
-                cursors[converter.convert(converter.called[key])] = converter.called[key]
+            roots += [converter.convert(converter.called[key]) for key in instantiated]
     except RecursionError:
         raise InputError(f"{path}: has an expression nested hundreds deep. Split it.") from None
-    text = content.decode("latin-1")
-    spans = (
-        (token.extent.start.offset, token.extent.end.offset)
-        for token in unit.get_tokens(extent=unit.get_extent(unit.spelling, (0, len(content))))
-        if token.kind != cindex.TokenKind.COMMENT
-    )
-    tokens = [Token(start, end, text[start:end]) for start, end in spans]
-    return Source(path, text, tokens, list(cursors), _errors(unit, cursors))
+    tokens = []
+    for name, file in files.items():
+        for token in unit.get_tokens(extent=unit.get_extent(name, (0, file.end - file.start))):
+            if token.kind != cindex.TokenKind.COMMENT:
+                extent = token.extent
+                start, end = file.start + extent.start.offset, file.start + extent.end.offset
+                tokens.append(Token(start, end, text[start:end]))
+    return Source(list(files.values()), text, tokens, roots, _errors(unit, roots, files))

@@ -26,6 +26,9 @@ template <class T> T __shfl_up_sync(unsigned, T, int, int = 32);
 template <class T> T __shfl_down_sync(unsigned, T, int, int = 32);
 template <class T> T __shfl_xor_sync(unsigned, T, int, int = 32);
 template <class T> T __ldg(const T *);
+template <class T> T __ldca(const T *);
+template <class T> T __ldcs(const T *);
+template <class T, class Value> void __stcs(T *, Value);
 template <class A, class B> typename std::common_type<A, B>::type min(A, B);
 template <class A, class B> typename std::common_type<A, B>::type max(A, B);
 
@@ -67,4 +70,5 @@ unsigned __float_as_uint(float), __umul24(unsigned, unsigned), __umulhi(unsigned
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 // The kernels must be read as the device compiler reads them.
+#define __CUDACC__
 #define __CUDA_ARCH__ PHASEPOINT_ARCHITECTURE

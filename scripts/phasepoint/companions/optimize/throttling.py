@@ -1,11 +1,11 @@
 """Run fewer warps, or fewer blocks, at once, so that a loop's lines stay in L1."""
 
-from phasepoint.companions.optimize.convergence import TOGETHER, votes_before
+from phasepoint.companions.optimize.convergence import TOGETHER
 from phasepoint.companions.optimize.edits import Edit, LoopText
 from phasepoint.companions.optimize.footprint import WARP, Footprint
 from phasepoint.companions.optimize.kernel import Kernel
 from phasepoint.companions.optimize.launches import Host
-from phasepoint.companions.optimize.tree import Node, RefusalError
+from phasepoint.companions.optimize.tree import RefusalError
 
 
 def turn_counts(footprint: Footprint) -> list[int]:
@@ -22,13 +22,11 @@ def turn_counts(footprint: Footprint) -> list[int]:
     )
 
 
-def throttle_warps(kernel: Kernel, loop: Node, turns: int) -> list[Edit]:
-    votes = votes_before(kernel, loop)
-    text = LoopText(kernel.source, loop)
+def throttle_warps(text: LoopText, votes: list[Edit], turns: int) -> list[Edit]:
     # A remainder gives every warp one turn, whatever the block's real size.
     turn = [
         f"if (pp_thread() / {WARP} % {turns} == pp_turn) {{",
-        *text.deeper(text.unchanged()),
+        *text.deeper(text.holding(text.unchanged())),
         "}",
         f"if ({TOGETHER}) __syncthreads();" if votes else "__syncthreads();",
     ]
@@ -49,13 +47,17 @@ def resident_counts(footprint: Footprint) -> list[int]:
 def throttle_blocks(kernel: Kernel, host: Host, blocks: int) -> list[Edit]:
     """Launch with shared memory that nothing uses. The kernel itself stays as it is."""
     source, edits = kernel.source, []
-    launches = [launch for launch in host.launches(kernel) if launch.in_main_file]
+    launches = host.launches(kernel.node)
+    if "instance" in kernel.node.marks:
+        raise RefusalError("the kernel is a template, whose launches may not name the instance")
     if not launches:
         raise RefusalError("the kernel is not launched with <<< >>> in this file")
     if any(n.name == kernel.name and n.key != kernel.node.key for n in source.declarations):
         raise RefusalError("the kernel's name is overloaded")
     for launch in launches:
         line, first = launch.node.line, source.token_at(launch.node.start)
+        if source.file_at(launch.node.start).forced:
+            raise RefusalError(f"the launch on line {line} comes in by -include")
         opening = source.next_outside_brackets(first, "<<<", ";")
         if source.spelt(opening) != "<<<" or source.spelt(opening - 1) != kernel.name:
             raise RefusalError(f"the launch on line {line} comes from a macro")

@@ -1,8 +1,9 @@
-"""A parsed file, free of libclang: its syntax tree, and its tokens for exact places."""
+"""A parsed file and its headers, free of libclang: the tree, and tokens for exact places."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ CASTS = (
     "CXX_CONST_CAST_EXPR",
 )
 IMPLICIT_CAST = "UNEXPOSED_EXPR"
+_CONFIGURE = ("cudaConfigureCall", "__cudaPushCallConfiguration")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -49,11 +51,32 @@ class Node:
     key: str = ""
     """Identifies the declaration that this is, or refers to."""
     marks: frozenset[str] = frozenset()
-    """Declared: kernel, device, shared, static, template, main_file. Called: harmless."""
+    """Declared: kernel, device, host, shared, static, template, instance. Called: harmless.
+    A member: reference, or apart if it shares no byte with another."""
     parent: "Node | None" = field(default=None, repr=False)
     children: list["Node"] = field(default_factory=list, repr=False)
     file: str = ""
     """Of a function."""
+
+    @property
+    def body(self) -> "Node | None":
+        """Of a function's definition."""
+        last = self.children[-1] if self.children else None
+        return last if last and last.kind == "COMPOUND_STMT" else None
+
+    @property
+    def parameters(self) -> list["Node"]:
+        return [child for child in self.children if child.kind == "PARM_DECL"]
+
+    @property
+    def root(self) -> "Node":
+        return [self, *self.ancestors()][-1]
+
+    @property
+    def arguments(self) -> list["Node"]:
+        """Of a call by name, or of a launch."""
+        launched = len(self.children) > 1 and self.children[1].name in _CONFIGURE
+        return self.children[1 + launched :]
 
     def walk(self) -> Iterator["Node"]:
         pending = [self]
@@ -87,16 +110,49 @@ class Token(NamedTuple):
     text: str
 
 
+@dataclass(eq=False)
+class File:
+    """One of the project's files. Its places count from the start of the whole `Source`."""
+
+    path: Path
+    start: int
+    end: int
+    includes: list[tuple[int, int, "File"]] = field(default_factory=list, repr=False)
+    """Where each #include of another such file starts and ends."""
+    outermost: list[int] = field(default_factory=list, repr=False)
+    """Where the declarations start that nothing encloses."""
+    forced: bool = False
+    """Whether -include brings it in, so that a trial could not replace it."""
+
+
 @dataclass
 class Source:
-    path: Path
+    files: list[File]
+    """The one that is compiled comes first."""
     text: str
-    """One character for each byte, so that clang's offsets hold and any encoding survives."""
+    """Of all files. One character for each byte, so that offsets hold and any encoding survives."""
     tokens: list[Token]
     declarations: list[Node]
     """Functions and global variables of the user's files, and the functions that they call."""
     errors: dict[Node, str]
     """What clang could not read, by declaration."""
+
+    @property
+    def path(self) -> Path:
+        return self.files[0].path
+
+    @cached_property
+    def definitions(self) -> dict[str, Node]:
+        return {node.key: node for node in self.declarations if node.body}
+
+    def as_written(self, function: Node) -> Node:
+        """The template that an instance comes from; any other function itself."""
+        start = function.children[-1].start
+        templates = (node for node in self.declarations if "template" in node.marks)
+        return next((t for t in templates if t.body and t.body.start == start), function)
+
+    def file_at(self, offset: int) -> File:
+        return next(file for file in self.files if offset <= file.end)
 
     def token_at(self, offset: int) -> int:
         return bisect_left(self.tokens, offset, key=lambda token: token.start)
@@ -143,8 +199,7 @@ class Source:
             index = self.last_token(statement.children[0]) + 1
         last = self.next_outside_brackets(index, ";")
         # A macro may hold more statements, or its own semicolon.
-        function = list(statement.ancestors())[-1]
-        for node in function.walk():
+        for node in statement.root.walk():
             inside = statement.start <= node.start <= self.tokens[last].start
             if inside and not node.within(statement) and not statement.within(node):
                 raise RefusalError(f"the statement on line {statement.line} comes from a macro")

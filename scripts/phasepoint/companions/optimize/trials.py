@@ -14,9 +14,9 @@ from phasepoint.companions.checks.comparison import Tolerance, compare
 from phasepoint.companions.checks.execution import Finished, Invocation
 from phasepoint.companions.checks.outputs import Output, OutputFormat, produce
 from phasepoint.companions.checks.status import CheckError, Status
-from phasepoint.companions.optimize.edits import Rewrite, apply
+from phasepoint.companions.optimize.edits import Edit, Rewrite, apply
 from phasepoint.companions.optimize.timer import KernelClock, timer_environment, with_kernel_times
-from phasepoint.companions.optimize.tree import Source
+from phasepoint.companions.optimize.tree import File, Source
 from phasepoint.support.errors import InputError
 
 Version = tuple[Rewrite, ...]
@@ -54,6 +54,33 @@ class Recipe:
         return KernelClock() if self.timer else self.time_of(kernels)
 
 
+def write_copies(source: Source, version: Version, folder: Path) -> dict[File, Path]:
+    """Of the changed files and of those that lead to them, which include the copies instead."""
+    main = source.files[0]
+    needed = {main, *(source.file_at(edit.start) for r in version for edit in r.edits)}
+    while more := {f for f in source.files for *_, to in f.includes if to in needed} - needed:
+        needed |= more
+    copies = {
+        file: folder / f"header{number}" / file.path.name if number else folder / file.path.name
+        for number, file in enumerate(source.files)
+        if file in needed
+    }
+    # All by full path, since a copy no longer lies beside what it includes.
+    redirected = [
+        Edit(
+            start, end, f'#include "{bytes(copies.get(to, to.path.absolute())).decode("latin-1")}"'
+        )
+        for file in copies
+        for start, end, to in file.includes
+        if len(copies) > 1
+    ]
+    texts = apply(source, version, redirected)
+    for file, copy in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(texts.get(file, source.text[file.start : file.end]).encode("latin-1"))
+    return copies
+
+
 class Trials:
     def __init__(self, source: Source, recipe: Recipe, folder: Path) -> None:
         self.source, self.recipe, self.folder = source, recipe, folder.absolute()
@@ -66,11 +93,10 @@ class Trials:
             self.form = replace(self.form, ignore=(*self.form.ignore, any_time))
 
     def _compile(self, version: Version, folder: Path) -> Path | CheckError:
-        copy, program = folder / self.source.path.name, folder / "program"
-        folder.mkdir(parents=True)
-        copy.write_bytes(apply(self.source, version).encode("latin-1"))
-        # The copy must find the headers beside the original, whatever the compiler's flags.
-        search = [str(self.source.path.absolute().parent), os.environ.get("CPATH")]
+        copies, program = write_copies(self.source, version, folder), folder / "program"
+        copy = copies[self.source.files[0]]
+        # A copy must find the headers beside its original, whatever the compiler's flags.
+        search = [*(str(file.path.absolute().parent) for file in copies), os.environ.get("CPATH")]
         build = replace(self.recipe.build, environment={"CPATH": ":".join(filter(None, search))})
         try:
             build.fill(source=copy, program=program).run()

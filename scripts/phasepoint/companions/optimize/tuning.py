@@ -16,13 +16,14 @@ from phasepoint.companions.optimize.trials import ORIGINAL, Trials, Version
 from phasepoint.support.errors import InputError
 
 SCREENING_LIMITS = (1.5, 1.0)
-"""To get a second run, and a third, a candidate must beat this many times the original."""
+"""To get a second run, and a third, a candidate must beat this many times the original.
+It must also stay within the first of these of the fastest candidate."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     status: str
-    """kept, not_best, no_gain, rejected or untimed."""
+    """kept, not_best, no_gain, rejected or untimed. Untried: candidate, or proposed."""
     detail: str
     speedup: float | None = None
     before_ms: list[float] = field(default_factory=list)
@@ -54,8 +55,9 @@ class Tuner:
         timings = self.trials.time([ORIGINAL, *((rewrite,) for rewrite in rewrites)], 1, clock)
         hopeful = [(rewrite,) for rewrite in rewrites]
         for factor in SCREENING_LIMITS:
-            limit = factor * max(timings[ORIGINAL].judged_ms)
             sound = [version for version in hopeful if not timings[version].problem]
+            fastest = min(max(timings[version].judged_ms) for version in (ORIGINAL, *sound))
+            limit = min(factor * max(timings[ORIGINAL].judged_ms), SCREENING_LIMITS[0] * fastest)
             # Reversed, so that no version always runs first.
             hopeful = [v for v in reversed(sound) if min(timings[v].judged_ms) < limit]
             if not hopeful:
@@ -115,7 +117,7 @@ class Tuner:
             outcome.overall = speedup(before, after)
 
     def tune(self, kernels: Mapping[int, str], rewrites: Sequence[Rewrite]) -> Outcome:
-        """`kernels` are named by line, in the order in which to take them."""
+        """`kernels` are named by place, in the order in which to take them."""
         trials, recipe, verdicts = self.trials, self.trials.recipe, self.outcome.verdicts
         trials.build([ORIGINAL, *((rewrite,) for rewrite in rewrites)])
         first_run = trials.check_original(recipe.run)
@@ -124,8 +126,8 @@ class Tuner:
                 whole.read_ms(first_run)
             except CheckError as problem:
                 raise InputError(f"{trials.source.path}: the original {problem}") from problem
-        for line, name in kernels.items():
-            if not (own := [rewrite for rewrite in rewrites if rewrite.line == line]):
+        for place, name in kernels.items():
+            if not (own := [rewrite for rewrite in rewrites if rewrite.place == place]):
                 continue
             clock = recipe.time_of([name])
             try:

@@ -1,9 +1,12 @@
 """What is done with a variable, or with the memory behind a pointer. In doubt, it is written."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from phasepoint.companions.optimize.tree import CASTS, IMPLICIT_CAST, Node
+from phasepoint.companions.optimize.tree import CASTS, IMPLICIT_CAST, LOOPS, Node
+
+CACHED_LOADS = ("__ldg", "__ldca", "__ldcs")
+_FORKS = ("IF_STMT", "SWITCH_STMT", "CONDITIONAL_OPERATOR")
 
 
 def references(roots: Iterable[Node]) -> dict[str, list[Node]]:
@@ -72,8 +75,38 @@ def is_discarded(expression: Node) -> bool:
     return parent.kind in ("IF_STMT", "WHILE_STMT") and expression is not parent.children[0]
 
 
-def written_through(key: str, uses: dict[str, list[Node]]) -> Node | None:
-    """A place where the memory behind this pointer may change, following its local copies."""
+def may_be_skipped(node: Node, outer: Node) -> bool:
+    """Whether a branch, a short circuit or a loop within `outer` decides if the node runs."""
+    for above in node.ancestors():
+        if above is outer:
+            break
+        forks = above.kind in _FORKS or above.operator in ("&&", "||")
+        if above.kind in (*LOOPS, "CXX_UNARY_EXPR") or (
+            forks and not node.within(above.children[0])
+        ):
+            return True
+    return False
+
+
+def call_of(use: Node) -> Node | None:
+    """The call or launch that this use of a function's name makes."""
+    call = next((above for above in use.ancestors() if above.bare() is above), None)
+    return call if call and call.kind == "CALL_EXPR" and call.children[0].bare() is use else None
+
+
+def _receiver(call: Node, argument: Node, functions: Mapping[str, Node]) -> Node | None:
+    """The pointer parameter that an argument is copied to."""
+    function = functions.get(call.key) if call.kind == "CALL_EXPR" else None
+    if not function or function.kind != "FUNCTION_DECL" or call.children[0].bare().key != call.key:
+        return None
+    parameter = dict(zip(call.arguments, function.parameters, strict=False)).get(argument)
+    return parameter if parameter and parameter.type.category in ("pointer", "array") else None
+
+
+def written_through(
+    key: str, uses: dict[str, list[Node]], functions: Mapping[str, Node]
+) -> Node | None:
+    """A place where the memory behind this pointer may change, following its copies."""
     seen, pending = {key}, list(uses[key])
     while pending:
         pointer = pending.pop(0)
@@ -87,10 +120,14 @@ def written_through(key: str, uses: dict[str, list[Node]]) -> Node | None:
                 pending.append(place.parent)
             elif not is_only_read(user):
                 return user
-        elif user.kind == "VAR_DECL" and user.type.category == "pointer":
-            if user.key not in seen:
-                seen.add(user.key)
-                pending += uses[user.key]
+        elif copy := (
+            user
+            if user.kind == "VAR_DECL" and user.type.category == "pointer"
+            else _receiver(user, pointer, functions)
+        ):
+            if copy.key not in seen:
+                seen.add(copy.key)
+                pending += uses[copy.key]
         elif user.type.category == "pointer" and (
             user.kind in ("PAREN_EXPR", IMPLICIT_CAST, "CONDITIONAL_OPERATOR", *CASTS)
             or user.operator in ("+", "-", "+=", "-=", "++", "--")
@@ -98,7 +135,7 @@ def written_through(key: str, uses: dict[str, list[Node]]) -> Node | None:
             if not is_discarded(user):
                 pending.append(user)
         elif not (user.type.spelling == "bool" and user.kind != "CALL_EXPR") and (
-            user.name != "__ldg"
+            user.name not in CACHED_LOADS
         ):
             return user
     return None

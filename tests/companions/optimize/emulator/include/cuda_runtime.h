@@ -42,6 +42,7 @@ template <class Kernel> cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocesso
 #ifndef __CUDA__  // libclang reads the part above as the toolkit's header
 #include "device_launch_parameters.h"
 
+#define __CUDACC__
 #define __global__
 #define __device__
 #define __host__
@@ -58,19 +59,13 @@ namespace emulator {
 int barrier(int site, bool vote);
 void run(dim3 grid, dim3 block, size_t shared_bytes, void (*thread)(void *), void *closure);
 
-// bin/nvcc turns `kernel<<<...>>>(...)` into `emulator::Launch(kernel, ...)(...)`.
-template <class... Parameters>
-struct Launch {
-    void (*kernel)(Parameters...);
-    dim3 grid, block;
-    size_t shared_bytes;
-
-    Launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes = 0, void * = nullptr)
-        : kernel(kernel), grid(grid), block(block), shared_bytes(shared_bytes) {}
-    void operator()(Parameters... arguments) {
+// bin/nvcc turns `kernel<<<...>>>(...)` into `emulator::launch(a call of kernel, ...)(...)`.
+template <class Kernel>
+auto launch(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0, void * = nullptr) {
+    return [=](auto... arguments) {
         auto thread = [&] { kernel(arguments...); };
         run(grid, block, shared_bytes, [](void *closure) { (*(decltype(thread) *)closure)(); }, &thread);
-    }
-};
+    };
+}
 }  // namespace emulator
 #endif
