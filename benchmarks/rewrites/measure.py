@@ -1,8 +1,9 @@
-"""Run `phasepoint optimize` on PolyBench/GPU, or on relax.cu with each rewrite; print a table.
+"""Run `phasepoint optimize` on each program of a suite, and print a table.
 
-PolyBench/GPU (github.com/sgrauerg/polybenchGpu) is copied, never changed. With --emulate, no GPU is
-needed: every candidate runs at a small size on the tests' CPU emulator, which checks its output
-but says nothing of its speed.
+When all are timed, each diff is applied with `patch` and checked again: its output against the
+original's, memcheck and synccheck at the same size, and racecheck at a small one. With --emulate,
+no GPU is needed: every candidate runs at the small size on the tests' CPU emulator, which checks
+its output but says nothing of its speed.
 """
 
 import argparse
@@ -14,158 +15,130 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from phasepoint.companions.checks.benchmarking import ReportedTime
-from phasepoint.companions.checks.execution import Invocation
-from phasepoint.companions.checks.status import CheckError
+from suites import HERE, SUITES, Case, set_macros
 
-HERE = Path(__file__).resolve().parent
 EMULATOR = HERE.parent.parent / "tests/companions/optimize/emulator/bin/nvcc"
-ONE_DIMENSION = {"DIM_THREAD_BLOCK_X": 256, "DIM_THREAD_BLOCK_Y": 1}
-Variant = tuple[str, dict[str, int], tuple[str, ...]]
-"""A program, the macros to change in it, and more options."""
-ALTERED: dict[str, Variant] = {
-    # These launch 32 × 8 threads and ignore threadIdx.y, a race that rules rewrites out.
-    "ATAX-256x1": ("ATAX", ONE_DIMENSION, ()),
-    "MVT-256x1": ("MVT", ONE_DIMENSION, ()),
-    # These fit in L1. Claiming a smaller one throttles them anyway, which tests that verdict.
-    "GEMM-csize8": ("GEMM", {}, ("--csize=8",)),
-    "SYRK-csize32": ("SYRK", {}, ("--csize=32",)),
-    "SYR2K-csize32": ("SYR2K", {}, ("--csize=32",)),
-}
-# GRAMSCHM's own matrix starts with a column of zeros, which fills its result with NaN.
-PROBE_FLAGS = {
-    "LU": ["-DPROBE_EMPTY_LAUNCH"],
-    "DOITGEN": ["-DPROBE_RTCLOCK"],
-    "GRAMSCHM": ["-DPROBE_RANDOM_INPUT"],
-}
-# One whole block of 256 threads and a part of one.
-EMULATED = {"N|M|N[A-Z]": 288, "TSTEPS|TMAX": 1}
-RELAX, SMALL_RELAX = "3 270336 1000 67584", "1 600 300 700"
+NVCC = ["nvcc", "-O3", "-arch=native"]
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    source: Path
-    flags: list[str]
-    arguments: str
-    clock: ReportedTime
-    options: tuple[str, ...] = ()
-    sanitizer_arguments: str = ""
-
-    def build(self, emulate: bool) -> list[str]:
-        compiler = [str(EMULATOR)] if emulate else ["nvcc", "-O3", "-arch=native"]
-        return [*compiler, *self.flags, "{source}", "-o", "{program}"]
-
-
-def polybench_cases(polybench: Path, work: Path, emulate: bool) -> Iterator[Case]:
-    programs = sorted(source.parent.name for source in polybench.glob("CUDA/*/*.cu"))
-    if not programs:
-        sys.exit(f"{polybench}: has no CUDA/*/*.cu. Give a checkout of PolyBench/GPU.")
-    shutil.copytree(polybench / "common", work / "common", dirs_exist_ok=True)
-    clock = ReportedTime(r"GPU (?:Time in seconds|Runtime):\s+([\d.]+)", "s")
-    unaltered: dict[str, Variant] = {name: (name, {}, ()) for name in programs}
-    for name, (program, macros, options) in (unaltered | ALTERED).items():
-        folder = work / "CUDA" / name
-        shutil.copytree(polybench / "CUDA" / program, folder, dirs_exist_ok=True)
-        for path in folder.glob("*.cu*"):
-            text = path.read_text("latin-1")
-            for macro, value in (macros | (EMULATED if emulate else {})).items():
-                text = re.sub(rf"(# *define +(?:{macro}) +)\d+", rf"\g<1>{value}", text)
-            path.write_text(text, "latin-1")
-        flags = ["-include", str(HERE / "polybench_probe.h"), *PROBE_FLAGS.get(program, [])]
-        yield Case(name, next(folder.glob("*.cu")), flags, "", clock, options)
+def optimize_words(case: Case, args: argparse.Namespace) -> list[str]:
+    if not case.run:
+        return ["--", *case.flags]
+    build = [
+        *([str(EMULATOR)] if args.emulate else NVCC),
+        *case.flags,
+        "{source}",
+        "-o",
+        "{program}",
+    ]
+    words = [*case.options, "--runs=5", "--build", shlex.join(build), "--run", case.run]
+    if case.clock:
+        words += ["--report-regex", case.clock.pattern, "--report-unit", case.clock.unit]
+    elif args.timer:
+        words += ["--timer", str(args.timer.absolute())]
+    return [*words, *["--min-gain=1e6"] * args.emulate]
 
 
-def relax_cases(emulate: bool) -> Iterator[Case]:
-    """Only the best rewrite of a kernel is confirmed and sanitized, so each kind runs alone."""
-    arguments, clock = SMALL_RELAX if emulate else RELAX, ReportedTime(r"{kernel}: (\S+) ms")
-    for kind in ("warps", "blocks", "preload"):
-        options = (f"--rewrite={kind}",)
-        yield Case(f"relax-{kind}", HERE / "relax.cu", [], arguments, clock, options, SMALL_RELAX)
-
-
-def optimize_words(case: Case, emulate: bool) -> list[str]:
-    words = [str(case.source), *case.options, "--dtype=float32", "--runs=5"]
-    words += ["--build", shlex.join(case.build(emulate))]
-    words += ["--run", f"{{program}} {{output}} {case.arguments}"]
-    words += ["--report-regex", case.clock.pattern, "--report-unit", case.clock.unit]
-    if emulate:
-        return [*words, "--min-gain=1e6"]
-    words += ["--sanitizer-run", f"{{program}} {{output}} {case.sanitizer_arguments}"]
-    # Racecheck of thousands of like launches would take hours.
-    return [*words, "--sanitizer", "compute-sanitizer --launch-count 12"]
-
-
-def time_alone(case: Case, folder: Path, emulate: bool) -> float:
-    """`optimize` runs nothing where it has no candidate."""
-    program = (folder / "program").absolute()
-    Invocation(case.build(emulate)).fill(source=case.source, program=program).run()
-    finished = Invocation([str(program), os.devnull]).run()
-    program.unlink()
-    return case.clock.read_ms(finished)
-
-
-def measure(case: Case, folder: Path, emulate: bool, options: Sequence[str]) -> tuple[str, bool]:
-    """The case's row, and whether nothing went wrong."""
-    start = time.monotonic()
-    words = [*options, *optimize_words(case, emulate), "--output", str(folder)]
+def measure(args: argparse.Namespace, options: Sequence[str], case: Case) -> str:
+    folder = args.output / case.name
+    if args.emulate:
+        set_macros(case.source.parent, case.small)
+        case = replace(case, run=case.small_run or case.run)
+    words = [case.source.name, "--output", str(folder), *options, *optimize_words(case, args)]
     done = subprocess.run(
-        [sys.executable, "-m", "phasepoint", "optimize", *words], capture_output=True, text=True
+        [sys.executable, "-m", "phasepoint", "optimize", *words],
+        cwd=case.source.parent,
+        capture_output=True,
+        text=True,
     )
     if done.returncode:
-        said = " ".join(done.stderr.rpartition("error: ")[2].split())
-        return f"| {case.name} | | | | {said} | error |", False
+        said = " ".join(done.stderr.split("error: ", 1)[-1].split())[:300]
+        return f"| {case.name} | | | | {said} | error |"
     report = json.loads((folder / "report.json").read_bytes())
     tried = report["candidates"]
-    before_ms: list[float] = next((c["before_ms"] for c in tried if c["before_ms"]), [])
-    try:
-        original_ms = statistics.median(before_ms or [time_alone(case, folder, emulate)])
-    except CheckError as problem:
-        return f"| {case.name} | | | | {' '.join(str(problem).split())} | error |", False
-    wrong = sum(candidate["status"] in ("rejected", "untimed") for candidate in tried)
-    kept = [f"{c['kernel']}: {c['kind']} ({c['setting']})" for c in tried if c["status"] == "kept"]
+    before_ms = next((c["before_ms"] for c in tried if c["before_ms"] and case.clock), None)
+    kept = [f"{c['kernel']}: {c['kind']}" for c in tried if c["status"] == "kept"]
     gain = f"{report['speedup']:.2f}×" if report["speedup"] else "none"
-    cells = [case.name, f"{original_ms:.3g}", len(tried), wrong, "; ".join(kept)]
-    cells.append("not timed" if emulate else gain)
-    took = f"{case.name} took {time.monotonic() - start:.0f} s."
-    print(took, *report["limitations"], file=sys.stderr)
-    return f"| {' | '.join(map(str, cells))} |", not wrong
+    cells = [
+        case.name,
+        f"{statistics.median(before_ms):.3g}" if before_ms else "",
+        len(tried),
+        sum(candidate["status"] == "rejected" for candidate in tried),
+        "; ".join(kept),
+        "not timed" if tried and (args.emulate or not case.run) else gain,
+    ]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def check(args: argparse.Namespace, case: Case) -> str:
+    """Apply the case's diff as a user would, in a copy of its folder."""
+    folder = case.source.parent.with_name(f"{case.source.parent.name}-patched")
+    shutil.copytree(case.source.parent, folder, dirs_exist_ok=True)
+    environment = {name: value for name, value in os.environ.items() if name != "PROBE_LOCK"}
+    call = partial(subprocess.run, cwd=folder, env=environment, capture_output=True)
+
+    def build() -> None:
+        call([*NVCC, *case.flags, case.source.name, "-o", "program"], check=True)
+
+    def output(run: str, *before: str) -> bytes | None:
+        words = shlex.split(run.format(program=shlex.join([*before, "./program"]), output="output"))
+        return None if call(words).returncode else (folder / "output").read_bytes()
+
+    def sanitize(tool: str, run: str) -> str:
+        # Thousands of like launches would take hours.
+        flags = [f"--tool={tool}", "--error-exitcode=9", "--launch-count=12", "--log-file", tool]
+        return "FAILS" if output(run, "compute-sanitizer", *flags) is None else "passes"
+
+    build()
+    original = output(case.run)
+    call(["patch", "--binary", "-p0", "-i", args.output / case.name / "rewrite.diff"], check=True)
+    build()
+    cells = [case.name, "the same" if original and output(case.run) == original else "differ"]
+    cells += [sanitize(tool, case.run) for tool in ("memcheck", "synccheck")]
+    if case.small:
+        set_macros(folder, case.small)
+        build()
+    return f"| {' | '.join([*cells, sanitize('racecheck', case.small_run or case.run)])} |"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to optimize.")
     add = parser.add_argument
-    add("--polybench", type=Path, help="its checkout; without it, relax.cu")
+    add("suite", choices=SUITES)
+    add("--checkout", type=Path, default=HERE, help="of PolyBench/GPU or Rodinia")
+    add("--timer", type=Path, help="libphasepoint_cupti_timer.so, for Rodinia")
     add("--only", default="", metavar="REGEX", help="the cases to run")
-    add("--at-once", type=int, default=1, help="PolyBench programs; they take turns on the GPU")
+    add(
+        "--at-once", type=int, default=1, help="programs with the probe; they take turns on the GPU"
+    )
     add("--emulate", action="store_true")
     add("--output", type=Path, required=True, help="a folder for every report")
     args, passed_on = parser.parse_known_args()
+    args.output = args.output.absolute()
     # These programs use one stream, and start sooner with one queue.
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
-    cases = relax_cases(args.emulate)
-    if args.polybench:
-        cases = polybench_cases(args.polybench, args.output / "_sources", args.emulate)
-        os.environ.setdefault("PROBE_LOCK", str(args.output.absolute() / "_sources/gpu.lock"))
+    os.environ.setdefault("PROBE_LOCK", str(args.output / "_sources/gpu.lock"))
+    suite = SUITES[args.suite](args.checkout, args.output / "_sources")
+    cases = [case for case in suite if re.match(args.only, case.name)]
+    rows = []
     print("| Program | Original, ms | Candidates | Rejected | Kept | Gain |\n" + "|---" * 6 + "|")
-    sound = True
-    with ThreadPoolExecutor(args.at_once if args.polybench else 1) as pool:
-        for job in as_completed(
-            pool.submit(measure, case, args.output / case.name, args.emulate, passed_on)
-            for case in cases
-            if re.match(args.only, case.name)
-        ):
-            line, passed = job.result()
-            print(line, flush=True)
-            sound &= passed
-    return 0 if sound else 1
+    with ThreadPoolExecutor(args.at_once) as pool:
+        for row in pool.map(partial(measure, args, passed_on), cases):
+            print(row, flush=True)
+            rows.append(row)
+    print("\n| Program | Bytes | memcheck | synccheck | racecheck |\n" + "|---" * 5 + "|")
+    changed = [case for case, row in zip(cases, rows, strict=True) if row.endswith("× |")]
+    with ThreadPoolExecutor() as pool:
+        for row in pool.map(partial(check, args), changed):
+            print(row, flush=True)
+            rows.append(row)
+    return int(any("FAILS" in row or row.endswith("error |") for row in rows))
 
 
 if __name__ == "__main__":

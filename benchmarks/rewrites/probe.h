@@ -1,7 +1,7 @@
-// Put before a PolyBench/GPU program with -include, so that its results can be compared.
+// Put before another's program with -include, so that its results can be compared.
 //
-// What it copies from the GPU goes to the file named by its first argument. It ends when it starts
-// to free the GPU's arrays, before its own check on the CPU, which takes up to minutes.
+// What it copies from the GPU goes to the file in PROBE_OUTPUT. With -DPROBE_END_AT_FREE it ends when
+// it starts to free the GPU's arrays, before its own check on the CPU, which takes up to minutes.
 // Programs with the same file in PROBE_LOCK take turns on the GPU.
 #pragma once
 
@@ -11,13 +11,15 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/time.h>
+#include <time.h>
 
 static FILE *probe_results;
 
-__attribute__((constructor(101))) static void probe_start(int argc, char **argv) {
+__attribute__((constructor(101))) static void probe_start() {
     // Otherwise the programs' timers include loading the kernels.
     setenv("CUDA_MODULE_LOADING", "EAGER", 1);
-    if (argc != 2 || !(probe_results = fopen(argv[1], "wb"))) exit(2);
+    const char *path = getenv("PROBE_OUTPUT");
+    if (!(probe_results = fopen(path ? path : "/dev/null", "wb"))) exit(2);
 }
 
 static void probe_wait_for_gpu() {
@@ -31,7 +33,7 @@ static void probe_check(cudaError_t status) {
 }
 
 template <class Kind>
-static void probe_copy(void *to, const void *from, size_t bytes, Kind kind) {
+static cudaError_t probe_copy(void *to, const void *from, size_t bytes, Kind kind) {
 #ifdef PROBE_RANDOM_INPUT
     for (size_t i = 0; kind == cudaMemcpyHostToDevice && i < bytes / sizeof(float); ++i)
         ((float *)from)[i] = drand48() - 0.5;
@@ -41,6 +43,7 @@ static void probe_copy(void *to, const void *from, size_t bytes, Kind kind) {
 #endif
     probe_check(cudaMemcpy(to, from, bytes, kind));
     if (kind == cudaMemcpyDeviceToHost) fwrite(to, 1, bytes, probe_results);
+    return cudaSuccess;
 }
 
 #ifdef PROBE_RTCLOCK  // DOITGEN calls it, and no longer includes it
@@ -51,8 +54,13 @@ static double rtclock() {
 }
 #endif
 
+#ifdef PROBE_FIXED_TIME  // for a program that seeds itself with it
+#define time(unused) 7
+#endif
 #define cudaSetDevice(device) (probe_wait_for_gpu(), cudaSetDevice(device))
 #define cudaMalloc(pointer, bytes) (probe_wait_for_gpu(), cudaMalloc(pointer, bytes))
 #define cudaMemcpy probe_copy
+#ifdef PROBE_END_AT_FREE
 #define cudaFree(pointer) ((void)(pointer), exit(fclose(probe_results) != 0))
+#endif
 #define cudaThreadSynchronize cudaDeviceSynchronize  // gone in CUDA 13
