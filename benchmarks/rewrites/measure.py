@@ -38,11 +38,23 @@ def optimize_words(case: Case, args: argparse.Namespace) -> list[str]:
         "{program}",
     ]
     words = [*case.options, "--runs=5", "--build", shlex.join(build), "--run", case.run]
-    if case.clock:
+    if args.predict:
+        words += ["--profile", "results/whole", "--whole-run", case.whole_run or case.run]
+    if case.clock and not args.predict:
         words += ["--report-regex", case.clock.pattern, "--report-unit", case.clock.unit]
     elif args.timer:
         words += ["--timer", str(args.timer.absolute())]
     return [*words, *["--min-gain=1e6"] * args.emulate]
+
+
+def profile(case: Case, config: Path) -> None:
+    """Take the original's whole run through the pipeline, to results/whole."""
+    call = partial(subprocess.run, cwd=case.source.parent, check=True, stdout=sys.stderr)
+    call([*NVCC, *case.flags, case.source.name, "-o", "original"])
+    run = (case.whole_run or case.run).format(program="./original", output=os.devnull)
+    words = ["--configfile", str(config.absolute()), "--markers=cuda", "--gpu-only"]
+    words += ["--pilots=1", "--runs=2", "--", *shlex.split(run)]
+    call([sys.executable, "-m", "phasepoint", "run", "whole", *words])
 
 
 def measure(args: argparse.Namespace, options: Sequence[str], case: Case) -> str:
@@ -50,6 +62,8 @@ def measure(args: argparse.Namespace, options: Sequence[str], case: Case) -> str
     if args.emulate:
         set_macros(case.source.parent, case.small)
         case = replace(case, run=case.small_run or case.run)
+    if args.predict:
+        profile(case, args.predict)
     words = [case.source.name, "--output", str(folder), *options, *optimize_words(case, args)]
     done = subprocess.run(
         [sys.executable, "-m", "phasepoint", "optimize", *words],
@@ -61,6 +75,10 @@ def measure(args: argparse.Namespace, options: Sequence[str], case: Case) -> str
         said = " ".join(done.stderr.split("error: ", 1)[-1].split())[:300]
         return f"| {case.name} | | | | {said} | error |"
     report = json.loads((folder / "report.json").read_bytes())
+    if args.predict:
+        print(
+            case.name, (folder / "report.txt").read_text().partition("Gain in")[2], file=sys.stderr
+        )
     tried = report["candidates"]
     before_ms = next((c["before_ms"] for c in tried if c["before_ms"] and case.clock), None)
     kept = [f"{c['kernel']}: {c['kind']}" for c in tried if c["status"] == "kept"]
@@ -86,14 +104,18 @@ def check(args: argparse.Namespace, case: Case) -> str:
     def build() -> None:
         call([*NVCC, *case.flags, case.source.name, "-o", "program"], check=True)
 
-    def output(run: str, *before: str) -> bytes | None:
-        words = shlex.split(run.format(program=shlex.join([*before, "./program"]), output="output"))
-        return None if call(words).returncode else (folder / "output").read_bytes()
+    def status(run: str, *before: str) -> int:
+        program = shlex.join([*before, "./program"])
+        return call(shlex.split(run.format(program=program, output="output"))).returncode
+
+    def output(run: str) -> bytes | None:
+        return None if status(run) else (folder / "output").read_bytes()
 
     def sanitize(tool: str, run: str) -> str:
         # Thousands of like launches would take hours.
         flags = [f"--tool={tool}", "--error-exitcode=9", "--launch-count=12", "--log-file", tool]
-        return "FAILS" if output(run, "compute-sanitizer", *flags) is None else "passes"
+        code = status(run, "timeout", str(args.sanitizer_timeout), "compute-sanitizer", *flags)
+        return {0: "passes", 124: "unfinished"}.get(code, "FAILS")
 
     build()
     original = output(case.run)
@@ -111,12 +133,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to optimize.")
     add = parser.add_argument
     add("suite", choices=SUITES)
-    add("--checkout", type=Path, default=HERE, help="of PolyBench/GPU or Rodinia")
-    add("--timer", type=Path, help="libphasepoint_cupti_timer.so, for Rodinia")
+    add("--checkout", type=Path, default=HERE, help="of PolyBench/GPU, Rodinia or kNN-CUDA")
+    add("--timer", type=Path, help="libphasepoint_cupti_timer.so, for Rodinia and kNN-CUDA")
+    add(
+        "--predict", type=Path, metavar="CONFIG", help="profile first, with these tools and --timer"
+    )
     add("--only", default="", metavar="REGEX", help="the cases to run")
     add(
         "--at-once", type=int, default=1, help="programs with the probe; they take turns on the GPU"
     )
+    add("--sanitizer-timeout", type=int, default=600, metavar="SECONDS")
     add("--emulate", action="store_true")
     add("--output", type=Path, required=True, help="a folder for every report")
     args, passed_on = parser.parse_known_args()
@@ -134,6 +160,7 @@ def main() -> int:
             rows.append(row)
     print("\n| Program | Bytes | memcheck | synccheck | racecheck |\n" + "|---" * 5 + "|")
     changed = [case for case, row in zip(cases, rows, strict=True) if row.endswith("× |")]
+    changed *= not args.predict
     with ThreadPoolExecutor() as pool:
         for row in pool.map(partial(check, args), changed):
             print(row, flush=True)

@@ -5,13 +5,18 @@
 // Programs with the same file in PROBE_LOCK take turns on the GPU.
 #pragma once
 
+#include <time.h>
+#ifdef PROBE_FIXED_TIME  // for a program that seeds itself with it
+#define time(unused) 7
+#endif
+
+#ifdef __CUDACC__  // and not the program's C files
 #include <cuda_runtime.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/time.h>
-#include <time.h>
 
 static FILE *probe_results;
 
@@ -46,6 +51,17 @@ static cudaError_t probe_copy(void *to, const void *from, size_t bytes, Kind kin
     return cudaSuccess;
 }
 
+#ifdef PROBE_COPY_ROWS
+static cudaError_t probe_copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                                   size_t height, cudaMemcpyKind kind) {
+    probe_check(cudaMemcpy2D(to, to_pitch, from, from_pitch, width, height, kind));
+    for (size_t row = 0; kind == cudaMemcpyDeviceToHost && row < height; ++row)
+        fwrite((char *)to + row * to_pitch, 1, width, probe_results);
+    return cudaSuccess;
+}
+#define cudaMemcpy2D probe_copy_rows
+#endif
+
 #ifdef PROBE_RTCLOCK  // DOITGEN calls it, and no longer includes it
 static double rtclock() {
     timeval now;
@@ -54,13 +70,16 @@ static double rtclock() {
 }
 #endif
 
-#ifdef PROBE_FIXED_TIME  // for a program that seeds itself with it
-#define time(unused) 7
-#endif
 #define cudaSetDevice(device) (probe_wait_for_gpu(), cudaSetDevice(device))
 #define cudaMalloc(pointer, bytes) (probe_wait_for_gpu(), cudaMalloc(pointer, bytes))
 #define cudaMemcpy probe_copy
 #ifdef PROBE_END_AT_FREE
 #define cudaFree(pointer) ((void)(pointer), exit(fclose(probe_results) != 0))
 #endif
-#define cudaThreadSynchronize cudaDeviceSynchronize  // gone in CUDA 13
+// These are gone in CUDA 13. The two properties are only printed.
+#define cudaThreadSynchronize cudaDeviceSynchronize
+#ifdef PROBE_OLD_PROPERTIES
+#define clockRate major
+#define deviceOverlap major
+#endif
+#endif

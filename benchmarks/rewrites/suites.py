@@ -3,6 +3,7 @@
 A suite is copied from its checkout, which is never changed.
 """
 
+import json
 import re
 import shutil
 import sys
@@ -32,6 +33,8 @@ class Case:
     """The macros that make it small enough for racecheck, by pattern."""
     small_run: str = ""
     """Or the run that does."""
+    whole_run: str = ""
+    """To profile, if it is longer than the run that tunes."""
 
 
 def set_macros(folder: Path, macros: Mapping[str, int]) -> None:
@@ -73,17 +76,17 @@ RODINIA = {
     "bfs": ("bfs/bfs.cu", "", "graph.txt"),
     "cfd": ("cfd/euler3d.cu", "", ""),
     "dwt2d": ("dwt2d/dwt_cuda/fdwt53.cu", "", ""),
-    "gaussian": ("gaussian/gaussian.cu", "", "-q -s 1024"),
+    "gaussian": ("gaussian/gaussian.cu", "-DPROBE_OLD_PROPERTIES", "-q -s 1024"),
     "heartwall": ("heartwall/main.cu", "-IAVI", ""),
     "hotspot": ("hotspot/hotspot.cu", "", ""),
-    "hotspot3D": ("hotspot3D/3D.cu", "", "512 8 100 cells.txt cells.txt /dev/null"),
+    "hotspot3D": ("hotspot3D/3D.cu", "", ""),
     "huffman": ("huffman/main_test_cu.cu", "", ""),
     "hybridsort": ("hybridsort/bucketsort.cu", "", ""),
     "kmeans": ("kmeans/kmeans_cuda.cu", "", ""),
     "lavaMD": ("lavaMD/kernel/kernel_gpu_cuda_wrapper.cu", "", ""),
     "leukocyte": ("leukocyte/CUDA/find_ellipse_kernel.cu", "", ""),
     "lud": ("lud/cuda/lud_kernel.cu", "", ""),
-    "mummergpu": ("mummergpu/src/mummergpu.cu", "", ""),
+    "mummergpu": ("mummergpu/src/mummergpu.cu", "-I.", ""),
     "myocyte": ("myocyte/main.cu", "", ""),
     "nn": ("nn/nn_cuda.cu", "", "storms.txt -r 5 -lat 30 -lng 90"),
     "nw": ("nw/needle.cu", "", "2048 10"),
@@ -116,7 +119,6 @@ def _write_rodinia_inputs(work: Path) -> None:
     storms = (f"{'1992  3 22  0  7 ALBERTO':<27}{a:5.1f}{b:6.1f}{'':10}" for a, b in places)
     files = {
         "cuda/bfs/graph.txt": graph,
-        "cuda/hotspot3D/cells.txt": map("{:.3f}".format, chance.uniform(0, 1, 512 * 512 * 8)),
         "cuda/nn/storms.txt": ["storms.db"],
         "cuda/nn/storms.db": storms,
         "data/srad/image.pgm": [
@@ -143,6 +145,27 @@ def rodinia(checkout: Path, work: Path) -> Iterator[Case]:
         yield Case(name, work / "cuda" / source, flags, run, None, ("--dtype=uint8",))
 
 
+def knn(checkout: Path, work: Path) -> Iterator[Case]:
+    """github.com/vincentfpgarcia/kNN-CUDA with its own test, less the search on the CPU."""
+    if not (checkout / "code/knncuda.cu").exists():
+        sys.exit(f"{checkout}: has no code/knncuda.cu. Give a checkout of kNN-CUDA.")
+    folder = Path(shutil.copytree(checkout / "code", work / "code", dirs_exist_ok=True))
+    test = (folder / "test.cpp").read_text().replace("if (!knn_c(", "if (false && !knn_c(")
+    test = re.sub(r'.*"knn_c", .*', "", test).replace(" 100);", ' atoi(getenv("SEARCHES")));')
+    (folder / "test.cpp").write_text(test.replace("= 16384;", '= atoi(getenv("POINTS"));'))
+    # As its build would write it. It shows that no other file launches the kernels.
+    names = ("knncuda.cu", "test.cpp")
+    commands = [{"directory": ".", "file": name, "command": f"nvcc -c {name}"} for name in names]
+    (folder / "compile_commands.json").write_text(json.dumps(commands))
+    flags = [*PROBE, "-DPROBE_FIXED_TIME", "-DPROBE_COPY_ROWS", "test.cpp", "-lcublas"]
+    short, small, whole = (
+        PROBED.replace("env", f"env SEARCHES={searches} POINTS={points}")
+        for searches, points in ((1, 16384), (1, 64), (20, 16384))
+    )
+    options = ("--dtype=uint8",)
+    yield Case("kNN", folder / names[0], flags, short, None, options, {}, small, whole)
+
+
 def relax(_: Path, work: Path) -> Iterator[Case]:
     """Only the best rewrite of a kernel is confirmed, so each kind runs alone."""
     run, small = (f"{{program}} {{output}} {n}" for n in ("3 270336 1000 67584", "1 600 300 700"))
@@ -155,4 +178,4 @@ def relax(_: Path, work: Path) -> Iterator[Case]:
         yield Case(f"relax-{kind}", source, flags, run, clock, options, small_run=small)
 
 
-SUITES = {suite.__name__: suite for suite in (polybench, rodinia, relax)}
+SUITES = {suite.__name__: suite for suite in (polybench, rodinia, knn, relax)}

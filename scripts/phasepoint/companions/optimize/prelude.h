@@ -29,6 +29,13 @@ template <class T> T __ldg(const T *);
 template <class T> T __ldca(const T *);
 template <class T> T __ldcs(const T *);
 template <class T, class Value> void __stcs(T *, Value);
+template <class T, class... Place> T tex1D(unsigned long long, Place...);
+template <class T, class... Place> T tex2D(unsigned long long, Place...);
+template <class T, class... Place> T tex3D(unsigned long long, Place...);
+template <class T> T tex1Dfetch(unsigned long long, int);
+template <class... Words> cudaError_t cudaFuncSetAttribute(Words...);
+template <class... Words> cudaError_t cudaFuncSetCacheConfig(Words...);
+template <class... Words> cudaError_t cudaOccupancyMaxPotentialBlockSize(Words...);
 template <class A, class B> typename std::common_type<A, B>::type min(A, B);
 template <class A, class B> typename std::common_type<A, B>::type max(A, B);
 
