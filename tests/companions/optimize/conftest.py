@@ -3,7 +3,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from phasepoint.cli import main
 from phasepoint.companions.optimize.hardware import Hardware
 from phasepoint.companions.optimize.parsing import parse
 from phasepoint.companions.optimize.planning import KINDS, make_plan
@@ -32,19 +31,10 @@ def plan_of(tmp_path_factory):
 
 
 @pytest.fixture
-def optimize_here(tmp_path, monkeypatch, capfd):
-    """`phasepoint optimize` in the test's folder, and in this process."""
+def optimize_here(in_process, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def run(source, *words, status=0):
-        toolkit = ["--", "--cuda-device-only", f"--cuda-path={EMULATOR}", "--cuda-gpu-arch=sm_90"]
-        capfd.readouterr()
-        code = main(["optimize", source, *map(str, words), *toolkit])
-        done = subprocess.CompletedProcess(words, code, *capfd.readouterr())
-        assert code == status, done.stderr
-        return done
-
-    return run
+    toolkit = ["--", "--cuda-device-only", f"--cuda-path={EMULATOR}", "--cuda-gpu-arch=sm_90"]
+    return lambda *words, **options: in_process("optimize", *words, *toolkit, **options)
 
 
 @pytest.fixture(scope="session")

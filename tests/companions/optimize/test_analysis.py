@@ -182,6 +182,25 @@ def test_only_pointers_that_nothing_aliases_are_marked(body, arguments, marked, 
     assert [rewrite.setting for rewrite in plan.rewrites] == [marked] * bool(marked)
 
 
+@pytest.mark.parametrize(
+    ("body", "passed", "held"),
+    [
+        (f"{LOOP} x[i] += table[j];", "x", True),
+        (f"{LOOP} x[i] += table[j];", "symbol()", False),
+        (f"Holder own; own.p = x; {LOOP} x[i] += own.p[i];", "x", False),
+    ],
+)
+def test_an_element_that_may_have_another_name_stays_in_memory(body, passed, held, plan_of):
+    """The host may pass a variable's address, and __restrict__ allows copies of the pointer."""
+    text = f"""{HEAD} __device__ float table[64]; float *symbol();
+        __global__ void k(float *{"__restrict__" * ("own" in body)} x, int n) {{
+            int i = blockIdx.x * blockDim.x + threadIdx.x; {body} }}
+        int main() {{ {ALLOCATE} k<<<9, 256>>>({passed}, 9); }}"""
+    _, plan = plan_of(text, kinds=HELD)
+    assert [rewrite.setting for rewrite in plan.rewrites] == ["x in a register"] * held
+    assert held or any("may alias x" in refusal.reason for refusal in plan.refusals)
+
+
 def test_a_launch_whose_threads_already_race_is_named(plan_of):
     host = main("k", before=ALLOCATE + "dim3 block(32, 8);", block="block")
     _, plan = plan_of(HEAD + kernel("k", f"{LOOP} {SUM}") + host, kinds=[*PRELOAD, *HELD])

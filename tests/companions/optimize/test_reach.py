@@ -23,7 +23,7 @@ int main() {{
     for (int k = 0; k < 64; ++k) printf("%g\\n", y[k]);
 }}
 """,
-    "src/all.cuh": "#pragma once\n#include <sum.cuh>\n",
+    "src/all.cuh": '#pragma once\n#include "../my include/sum.cuh"\n',
     "my include/sum.cuh": f"""#pragma once
 #include "detail/row.cuh"
 #if defined(__CUDACC__) && defined(WITH_SUM)

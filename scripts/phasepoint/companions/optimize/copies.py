@@ -36,6 +36,7 @@ class Copy:
             words |= {token.text for token in source.tokens[start : self.declared]}
         if (
             source.spelt(self.defined + 1) != "("
+            or self.end != scope.body.end
             or source.spelt(self.defined - 1) == "::"
             or words & {"constexpr", "#", *(["="] if self.prototype else [])}
             or ("host" in scope.node.marks and "__host__" not in words)

@@ -39,8 +39,8 @@ static __device__ inline int pp_passes(unsigned long long low, unsigned long lon
 """,
     "pp_value": """
 // Only its type is used: that of an element, without its const.
-template <class T>
-__device__ T pp_value(const T &);
+template <class pp_type>
+__device__ pp_type pp_value(const pp_type &);
 """,
     "pp_load_rows": """
 // Fills a tile from its rows. Neighbouring threads read neighbouring elements, which coalesce.

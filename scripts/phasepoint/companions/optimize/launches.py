@@ -91,7 +91,7 @@ class Host:
         return [
             Launch(call, self._shape(call.children[1].children[2]))
             for call in self._calls(kernel)
-            if len(call.children) - len(call.arguments) == 2
+            if len(call.children) - 2 == len(call.arguments) == len(kernel.parameters)
         ]
 
     def unseen_calls(self, function: Node) -> str | None:
@@ -107,6 +107,8 @@ class Host:
         }
         used = {use.start for node in named for use in self.uses[node.key]}
         escapes = any(not (call_of(use) or _is_queried(use)) for use in self.uses[function.key])
+        if "kernel" in function.marks:
+            escapes |= len(self.launches(function)) < len(calls)
         if escapes or self._mentions(name) != len(declared) + len(used):
             return f"{name} is also named elsewhere than in a plain call"
         if other := self._neighbour_using(function):
@@ -131,16 +133,19 @@ class Host:
             return (first and self.pointer_variable(first)) or variable
         return variable
 
-    def may_overlap(self, one: Node, other: Node, depth: int = 0) -> str | None:
-        """Why two arguments are not proved to lie in different allocations."""
-        first, second = self.pointer_variable(one), self.pointer_variable(other)
-        if not (first and second):
-            return f"line {one.line} passes a pointer that is not a plain variable"
-        if first is second:
-            return f"line {one.line} passes {first.name} as both"
-        passed = [variable for variable in (first, second) if variable.kind == "PARM_DECL"]
+    def may_overlap(self, arguments: Sequence[Node], depth: int = 0) -> str | None:
+        """Why the arguments are not proved to lie each in an allocation of its own."""
+        line, variables = (
+            arguments[0].line,
+            list(filter(None, map(self.pointer_variable, arguments))),
+        )
+        if len(variables) < len(arguments):
+            return f"line {line} passes a pointer that is not a plain variable"
+        if len(set(variables)) < len(variables):
+            return f"line {line} passes {variables[0].name} as both"
+        passed = [variable for variable in variables if variable.kind == "PARM_DECL"]
         if not passed:
-            return self._not_owned(first) or self._not_owned(second)
+            return next(filter(None, map(self._not_owned, variables)), None)
         wrapper = passed[0].root
         plain = wrapper.kind == "FUNCTION_DECL" and wrapper not in self.source.errors
         for parameter in passed:
@@ -148,12 +153,13 @@ class Host:
                 parameter.type.category == "reference"
                 or not all(map(is_only_read, self.uses[parameter.key]))
             ):
-                return f"{parameter.name} on line {one.line} cannot be traced to a cudaMalloc"
+                return f"{parameter.name} on line {line} cannot be traced to a cudaMalloc"
         if unseen := self.unseen_calls(wrapper):
             return unseen
         for call in self._calls(wrapper):
             given = dict(zip(wrapper.parameters, call.arguments, strict=False))
-            if why := self.may_overlap(given.get(first, one), given.get(second, other), depth + 1):
+            outer = [given.get(*pair) for pair in zip(variables, arguments, strict=True)]
+            if why := self.may_overlap(outer, depth + 1):
                 return why
         return None
 

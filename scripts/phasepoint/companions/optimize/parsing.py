@@ -132,32 +132,34 @@ def _declared_in(cursors: Iterable[Any]) -> Iterator[Any]:
             yield cursor
 
 
-def _shown(name: str) -> Path:
+def _shown(path: Path) -> Path:
     """From the current folder, if it is below it, so that `patch -p0` takes it."""
-    path, here = Path(name).resolve(), Path.cwd()
+    here = Path.cwd()
     return path.relative_to(here) if path.is_relative_to(here) else path
 
 
 def _read_files(unit: Any, outermost: Sequence[Any]) -> tuple[dict[str, File], str]:
     """The files that are not the system's, by clang's names, and their text end to end."""
     files: dict[str, File] = {}
+    by_path: dict[Path, File] = {}
     text = ""
-    for name in [unit.spelling, *(cursor.location.file.name for cursor in outermost)]:
-        if name not in files:
-            if len(text) + Path(name).stat().st_size > MAX_BYTES_WITH_HEADERS:
+    for name in dict.fromkeys([unit.spelling, *(c.location.file.name for c in outermost)]):
+        if (real := Path(name).resolve()) not in by_path:
+            if len(text) + real.stat().st_size > MAX_BYTES_WITH_HEADERS:
                 raise InputError(
                     f"{unit.spelling}: is over 16 MiB with its headers. "
                     "Name the folders of other people's headers with -isystem."
                 )
-            content = Path(name).read_bytes().decode("latin-1")
-            path = _shown(name) if files else Path(name)
-            files[name] = File(path, len(text), len(text) + len(content))
+            content = real.read_bytes().decode("latin-1")
+            path = _shown(real) if files else Path(name)
+            by_path[real] = File(path, len(text), len(text) + len(content))
             text += content + "\n"
+        files[name] = by_path[real]
     for cursor in outermost:
         file, extent = files[cursor.location.file.name], cursor.extent
         start, end = file.start + extent.start.offset, file.start + extent.end.offset
         if _kind(cursor) == "INCLUSION_DIRECTIVE":
-            if included := files.get(cursor.get_included_file().name):
+            if included := by_path.get(Path(cursor.get_included_file().name).resolve()):
                 file.includes.append((start, end, included))
         elif not _kind(cursor).startswith("MACRO"):
             file.outermost.append(start)
@@ -328,10 +330,11 @@ def parse(path: Path, flags: Sequence[str]) -> Source:
     except RecursionError:
         raise InputError(f"{path}: has an expression nested hundreds deep. Split it.") from None
     tokens = []
-    for name, file in files.items():
+    names = {file: name for name, file in files.items()}
+    for file, name in names.items():
         for token in unit.get_tokens(extent=unit.get_extent(name, (0, file.end - file.start))):
             if token.kind != cindex.TokenKind.COMMENT:
                 extent = token.extent
                 start, end = file.start + extent.start.offset, file.start + extent.end.offset
                 tokens.append(Token(start, end, text[start:end]))
-    return Source(list(files.values()), text, tokens, roots, _errors(unit, roots, files))
+    return Source(list(names), text, tokens, roots, _errors(unit, roots, files))

@@ -13,7 +13,7 @@ from phasepoint.companions.optimize.convergence import jumps_of
 from phasepoint.companions.optimize.edits import Edit, LoopText
 from phasepoint.companions.optimize.elements import Element, describe
 from phasepoint.companions.optimize.footprint import Occupancy
-from phasepoint.companions.optimize.hazards import indices_read, synchronisation
+from phasepoint.companions.optimize.hazards import indices_read, reachable, synchronisation
 from phasepoint.companions.optimize.kernel import Access, Kernel
 from phasepoint.companions.optimize.tree import Node, RefusalError
 from phasepoint.companions.optimize.uses import assignment_to, may_be_skipped
@@ -52,6 +52,10 @@ class Registers(LoopText):
             raise RefusalError(f"line {jump.line} may skip the update")
         if kernel.has_effect(counter.condition):
             raise RefusalError("its condition has a side effect, so it cannot be tested twice")
+        # Even under __restrict__, it may be a copy of the array's own pointer.
+        if foreign := aliases.foreign_pointer(reachable(kernel.source, loop)):
+            name = next(iter(arrays)).name
+            raise RefusalError(f"the pointer on line {foreign.line} may alias {name}")
         self.held: dict[str, list[Element]] = {}
         reasons = []
         for array in arrays:
