@@ -66,6 +66,11 @@ def test_large_counts_sessions_and_the_standard_abi(stamped, compile_with, compi
     assert [(process.rank, len(process.markers)) for process in both] == [(0, 5), (1, 5)]
 
 
+def test_a_large_count_form_works_where_the_library_lacks_it(stamped, compile_with):
+    both = stamped([*MPIRUN, compile_with("mpicc", "weak_counts.c", "-fPIC")], "mpi", **OPEN_MPI)
+    assert [len(process.markers) for process in both] == [1, 1]
+
+
 def test_mpichs_rank_wins_over_one_inherited_from_a_slurm_step(stamped, compile_program):
     (process,) = stamped([compile_program("counted.c"), "long", "1"], PMIX_RANK="0", PMI_RANK="1")
     assert process.rank == 1
