@@ -35,7 +35,7 @@ with open("chosen", "a") as file:
 
 def test_only_what_the_processor_has_is_turned_off_and_the_users_choices_stay():
     assert as_haswell({"avx"}, {}) == {}
-    assert as_haswell({"avx2"}, {}) == {"OPENBLAS_CORETYPE": "Haswell"}
+    assert as_haswell({"avx2"}, {}).keys() == {"OPENBLAS_CORETYPE", "NUMBA_CPU_NAME"}
     own = {"OPENBLAS_CORETYPE": "Zen", "NPY_ENABLE_CPU_FEATURES": "AVX2", "GLIBC_TUNABLES": "a=1"}
     variables = as_haswell({"avx2", "avx512f"}, own)
     assert variables["ATEN_CPU_CAPABILITY"] == "avx2"

@@ -15,12 +15,15 @@ _GLIBC = "GLIBC_TUNABLES"
 """A list, to which ours is added."""
 _AVX512 = ("AVX512F", "AVX512CD", "AVX512BW", "AVX512DQ", "AVX512VL")
 _NUMPY_GROUPS = ("X86_V4", *(f"AVX512_{group}" for group in ("SKX", "CLX", "CNL", "ICL", "SPR")))
+_TUNED_FOR_HASWELL = {"OPENBLAS_CORETYPE": "Haswell", "NUMBA_CPU_NAME": "haswell"}
 _WITHOUT_EXTENSIONS = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "DNNL_MAX_CPU_ISA": "AVX2",
 }
 _WITHOUT_AVX512 = {
+    "NUMBA_CPU_FEATURES": "+avx2",
+    "CL_CONFIG_CPU_TARGET_ARCH": "core-avx2",
     "ATEN_CPU_CAPABILITY": "avx2",
     "NPY_DISABLE_CPU_FEATURES": " ".join((*_AVX512[:2], *_NUMPY_GROUPS)),
     _GLIBC: "glibc.cpu.hwcaps=" + ",".join(f"-{feature}" for feature in _AVX512),
@@ -34,7 +37,7 @@ def _processor_flags() -> set[str]:
 
 def as_haswell(flags: set[str], own: Mapping[str, str]) -> dict[str, str]:
     """Variables for a processor with these flags. The program's own stay: its profile had them."""
-    wanted = {"OPENBLAS_CORETYPE": "Haswell"} if "avx2" in flags else {}
+    wanted = dict(_TUNED_FOR_HASWELL) if "avx2" in flags else {}
     if flags & {"avx512f", "avx_vnni"}:
         wanted |= _WITHOUT_EXTENSIONS
     if "avx512f" in flags:
