@@ -169,7 +169,7 @@ def compile_program(built, tmp_path_factory):
 
 
 @pytest.fixture
-def stages(phasepoint, built, tmp_path):
+def stages(phasepoint, in_process, built, tmp_path):
     """The recording stages by hand, which is far quicker than through Snakemake."""
 
     class Stages:
@@ -192,7 +192,7 @@ def stages(phasepoint, built, tmp_path):
         def profile(self, command, backends, *flags, **options):
             """Returns the markers, and a table with a row for each block in each slice."""
             self.record("profile", command, backends, *flags, **options)
-            self.said = phasepoint(
+            self.said = in_process(
                 "aggregate", "--profile", tmp_path / "profile", "--output", tmp_path
             ).stderr
             return read_profile(tmp_path)
@@ -200,7 +200,7 @@ def stages(phasepoint, built, tmp_path):
         def time(self, command, backends, *flags, status=0, **options):
             """Returns the slices' times, or what `match` said if it is to fail."""
             self.record("time", command, backends, *flags, **options)
-            done = phasepoint(
+            done = in_process(
                 *("match", "--timing", tmp_path / "time", "--markers", tmp_path / "markers.txt"),
                 *("--output", tmp_path / "times.csv", "--profile", tmp_path / "profile"),
                 status=status,

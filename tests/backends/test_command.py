@@ -21,13 +21,13 @@ def writes(script):
 
 
 @pytest.fixture
-def imported(stages, phasepoint):
+def imported(stages, in_process):
     def run(command, status=0, **files):
         options = {"command": command, "interval": 1000, **files}
         flags = [f"--option={key}={value}" for key, value in options.items()]
         stages.record("profile", ["true"], ["command"], *flags)
         folders = ("--profile", stages.folder / "profile", "--output", stages.folder)
-        return phasepoint("aggregate", *folders, status=status).stderr
+        return in_process("aggregate", *folders, status=status).stderr
 
     return run
 

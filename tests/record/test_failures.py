@@ -21,9 +21,9 @@ def refused(stages, command, *flags, backends=MARKED):
     return done.stderr
 
 
-def aggregate_error(stages, phasepoint):
+def aggregate_error(stages, in_process):
     folder = stages.folder
-    done = phasepoint("aggregate", "--profile", folder / "profile", "--output", folder, status=2)
+    done = in_process("aggregate", "--profile", folder / "profile", "--output", folder, status=2)
     assert not (folder / "vectors.npz").exists()
     return done.stderr
 
@@ -33,10 +33,10 @@ def test_a_failing_program_is_quoted(stages):
     assert "exited with status 3" in said and "no such mesh" in said
 
 
-def test_a_killed_program_is_not_a_profile_even_if_its_script_exits_0(stages, counted, phasepoint):
+def test_a_killed_program_is_not_a_profile_even_if_its_script_exits_0(stages, counted, in_process):
     assert "killed by a signal" in refused(stages, [counted, "crash"])
     stages.record("profile", ["sh", "-c", '"$0" crash; true', counted], MARKED)
-    assert "cut short" in aggregate_error(stages, phasepoint)
+    assert "cut short" in aggregate_error(stages, in_process)
 
 
 def test_a_wrapper_that_hides_the_program_is_refused(stages, counted):
@@ -44,9 +44,9 @@ def test_a_wrapper_that_hides_the_program_is_refused(stages, counted):
     assert "wrapper script" in said and "LD_PRELOAD" in said
 
 
-def test_a_profile_of_the_shell_itself_is_refused(stages, phasepoint):
+def test_a_profile_of_the_shell_itself_is_refused(stages, in_process):
     stages.record("profile", ["bash", "-c", "true"], ["valgrind"], "--option=interval=100000")
-    assert "wrapper script" in aggregate_error(stages, phasepoint)
+    assert "wrapper script" in aggregate_error(stages, in_process)
 
 
 def test_avx512_gets_its_remedy(stages, counted):
@@ -66,13 +66,13 @@ def test_a_hung_program_is_ended_with_its_children(stages, counted):
 
 @pytest.mark.parametrize("suffix", [".cpu", ".marks", ".names"])
 @pytest.mark.parametrize("share", [0.003, 0.5])
-def test_a_truncated_trace_is_refused(stages, counted, phasepoint, suffix, share):
+def test_a_truncated_trace_is_refused(stages, counted, in_process, suffix, share):
     stages.record("profile", [counted, "exact"], MARKED)
     trace = max((stages.folder / "profile").glob(f"*{suffix}"), key=lambda p: p.stat().st_size)
     data = trace.read_bytes().rstrip(b"\0")
     kept = int(len(data) * share)
     trace.write_bytes(data[: 4096 + 96 if (suffix, share) == (".marks", 0.5) else kept])
-    assert "again" in aggregate_error(stages, phasepoint)
+    assert "again" in aggregate_error(stages, in_process)
 
 
 def test_the_watcher_counts_the_markers_that_the_reader_finds(stages, counted):
