@@ -8,6 +8,7 @@ from phasepoint.pipeline.config import SHIPPED_CONFIG, as_typed
 from phasepoint.pipeline.flow import Flow, plain_errors
 from phasepoint.pipeline.guards import claim_folder, require_gpu
 from phasepoint.pipeline.names import RESERVED_NAMES
+from phasepoint.pipeline.ownership import claim_outputs
 from phasepoint.pipeline.slurm import cancel_leftover_jobs, offer_cores_as_slots, with_cluster_node
 
 min_version("9.27")
@@ -70,6 +71,7 @@ onstart:
                 if job.resources.get("gpu")
             )
         claim_folder(Path("results"))
+        claim_outputs(f for job in workflow.dag.needrun_jobs() for f in [*job.output, *job.log])
         flow.remember_node(workflow.dag.needrun_jobs())
         if workflow.executor_plugin.name == "slurm":
             cancel_leftover_jobs(Path.cwd())

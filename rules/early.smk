@@ -1,40 +1,30 @@
 # In: the regions. Out: early/estimate.json, from a timing run that ends with the last of them.
 
-from pathlib import Path
-
-from phasepoint.formats.regions import read_regions
 from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline import measurements
 from phasepoint.pipeline.flow import Flow
+from phasepoint.pipeline.freshness import Freshness
 
 flow = Flow(config, checkpoints)
-
-
-def early_flags(wildcards, input):
-    last_slice = max(region.last_slice for region in read_regions(Path(input.regions)))
-    flags = flow.from_plan(lambda plan, _: plan.timing_flags("early"))(wildcards)
-    return [*flags, f"--option=last_slice={last_slice}"]
+fresh = Freshness(flow, workflow, checkpoints)
 
 
 use rule time as time_early with:
     input:
-        workload=rules.declare.output.workload,
-        backends=flow.from_plan(flow.timers),
-        steady=flow.steady,
-        regions="results/{workload}/regions.csv",
+        unpack(fresh.inputs(measurements.early_timing)),
     output:
         traces=directory("results/{workload}/early/run"),
     log:
         step="results/{workload}/logs/time-early.log",
         program="results/{workload}/logs/time-early.output",
     params:
-        flags=early_flags,
-        tune=flow.tune_flags,
-        code=stage_digest("time"),
+        flags=fresh.flags(measurements.early_timing),
 
 
 use rule match as match_early with:
     input:
         traces=rules.time_early.output.traces,
+        profile="results/{workload}/profile",
         markers=rules.aggregate.output.markers,
     output:
         times="results/{workload}/early/run.csv",
@@ -45,7 +35,7 @@ use rule match as match_early with:
 
 use rule extrapolate as extrapolate_early with:
     input:
-        regions=rules.time_early.input.regions,
+        regions="results/{workload}/regions.csv",
         times=rules.match_early.output.times,
     output:
         estimate="results/{workload}/early/estimate.json",

@@ -3,9 +3,12 @@
 import sys
 
 from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline import measurements
 from phasepoint.pipeline.flow import Flow
+from phasepoint.pipeline.freshness import Freshness
 
 flow = Flow(config, checkpoints)
+fresh = Freshness(flow, workflow, checkpoints)
 
 
 wildcard_constraints:
@@ -15,10 +18,7 @@ wildcard_constraints:
 rule count:
     """Run Nsight Compute on the regions' launches only."""
     input:
-        workload=rules.declare.output.workload,
-        backends=flow.built(["ncu"]),
-        regions="results/{workload}/gpu_ns/regions.csv",
-        markers=rules.aggregate.output.markers,
+        unpack(fresh.inputs(measurements.counters)),
     output:
         folder=directory("results/{workload}/ncu-{caches}/run"),
     log:
@@ -30,18 +30,17 @@ rule count:
         timeout_s=flow.timeout_s,
     params:
         metrics=flow.settings.ncu.metrics,
-        clock_control=flow.settings.ncu.clock_control,
-        code=stage_digest("count"),
+        flags=fresh.flags(measurements.counters),
     shell:
         r"""
-        {sys.executable:q} -m phasepoint count \
+        {sys.executable:q} -m phasepoint count {params.flags:q} \
             --workload {input.workload:q} \
             --backends {input.backends:q} \
             --regions {input.regions:q} \
             --markers {input.markers:q} \
             --metrics {params.metrics:q} \
             --caches {wildcards.caches} \
-            --option clock_control={params.clock_control:q} \
+            --same-as {input.profile:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
             --output {output.folder:q} 2>&1 | tee {log.step:q}
@@ -51,7 +50,7 @@ rule count:
 rule extrapolate_counters:
     """Estimate each counter over the window, weighted as its kind demands."""
     input:
-        regions=rules.count.input.regions,
+        regions="results/{workload}/gpu_ns/regions.csv",
         folder=rules.count.output.folder,
     output:
         table="results/{workload}/ncu-{caches}/estimates.csv",

@@ -5,41 +5,44 @@ from pathlib import Path
 
 from phasepoint.backends import BACKENDS
 from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline import measurements
 from phasepoint.pipeline.flow import Flow
+from phasepoint.pipeline.freshness import Freshness
 from phasepoint.pipeline.plan import window_flags
 
 flow = Flow(config, checkpoints)
+fresh = Freshness(flow, workflow, checkpoints)
 
 
-rule declare:
+checkpoint declare:
     """Pin down the command, its environment and its inputs."""
     input:
-        files=flow.from_settings(lambda settings: settings.files()),
+        fresh.declare_inputs,
     output:
         workload="results/{workload}/workload.json",
     log:
         "results/{workload}/logs/declare.log",
     localrule: True
     params:
-        quoted_arguments=flow.from_settings(lambda settings: settings.declaration()),
+        variable=fresh.variable,
     shell:
         r"""
         {sys.executable:q} -m phasepoint declare --output {output.workload:q} \
-            {params.quoted_arguments} 2>{log:q}
+            --from-variable {params.variable} 2>{log:q}
         """
 
 
-def survey_inputs(wildcards):
-    folders = flow.built(flow.survey_backends(wildcards))
+def first_run(flow, wildcards):
+    names = flow.survey_backends(wildcards)
     # A cluster's node reads this again, and may see a GPU that the login node did not build for.
-    return [f for f in folders if Path(f).exists()] if workflow.remote_exec else folders
+    built = [name for name in names if Path(*flow.built([name])).exists()]
+    return measurements.survey(built if workflow.remote_exec else names)
 
 
 checkpoint survey:
     """Run once, natively, to see which markers the program has."""
     input:
-        workload=rules.declare.output.workload,
-        backends=survey_inputs,
+        unpack(fresh.inputs(first_run)),
     output:
         survey="results/{workload}/survey.json",
     log:
@@ -65,10 +68,10 @@ checkpoint survey:
 rule profile:
     """Count the basic blocks of every slice, on the CPU and the GPU in one run."""
     input:
-        workload=rules.declare.output.workload,
-        backends=flow.from_plan(lambda plan, _: flow.built(plan.profile_backends())),
+        unpack(fresh.inputs(measurements.profile)),
     output:
-        traces=directory("results/{workload}/profile"),
+        # An earlier profile, which may have cost days, stays until the new one is whole.
+        traces=update(directory("results/{workload}/profile")),
     log:
         step="results/{workload}/logs/profile.log",
         program="results/{workload}/logs/profile.output",
@@ -76,8 +79,7 @@ rule profile:
         gpu=flow.gpus_needed,
         timeout_s=flow.timeout_s,
     params:
-        flags=flow.from_plan(lambda plan, _: plan.profile_flags()),
-        code=stage_digest("profile"),
+        flags=fresh.flags(measurements.profile),
     shell:
         r"""
         {sys.executable:q} -m phasepoint profile {params.flags:q} \
@@ -92,7 +94,8 @@ rule profile:
 rule aggregate:
     """Join the traces into one vector for each slice."""
     input:
-        traces=rules.profile.output.traces,
+        traces="results/{workload}/profile",
+        records=fresh.analysis_inputs,
     output:
         vectors="results/{workload}/vectors.npz",
         simpoint="results/{workload}/vectors.bb.gz",

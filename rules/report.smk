@@ -57,7 +57,7 @@ rule report_workload:
         notes=rules.aggregate.output.notes,
         window=rules.window.output.window,
         workload=rules.declare.output.workload,
-        profile=rules.profile.output.traces,
+        profile="results/{workload}/profile",
         phases="results/{workload}/phases.csv",
         regions=flow.from_plan(all_regions),
         scores=flow.from_plan(for_each_metric("score.json")),

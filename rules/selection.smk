@@ -17,7 +17,7 @@ def pilot_flags(plan, wildcards):
     return metric + repeated("--pilot", pilot_files(plan, wildcards))
 
 
-rule select:
+checkpoint select:
     """Choose the regions that stand for the run."""
     input:
         vectors=rules.aggregate.output.vectors,

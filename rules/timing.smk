@@ -3,17 +3,22 @@
 import sys
 
 from phasepoint.pipeline.digest import stage_digest
+from phasepoint.pipeline import measurements
 from phasepoint.pipeline.flow import Flow
+from phasepoint.pipeline.freshness import Freshness
 
 flow = Flow(config, checkpoints)
+fresh = Freshness(flow, workflow, checkpoints)
+
+
+def whole_run(flow, wildcards):
+    return measurements.timing(flow, wildcards, wildcards.run)
 
 
 rule time:
     """Run natively and stamp every slice. It claims every core, so nothing runs beside it."""
     input:
-        workload=rules.declare.output.workload,
-        backends=flow.from_plan(flow.timers),
-        steady=flow.steady,
+        unpack(fresh.inputs(whole_run)),
     output:
         traces=directory("results/{workload}/timing/{run}"),
     log:
@@ -24,14 +29,14 @@ rule time:
         gpu=flow.gpus_needed,
         timeout_s=flow.timeout_s,
     params:
-        flags=flow.from_plan(lambda plan, wildcards: plan.timing_flags(wildcards.run)),
-        tune=flow.tune_flags,
-        code=stage_digest("time"),
+        flags=fresh.flags(whole_run),
     shell:
         r"""
-        {sys.executable:q} -m phasepoint time {params.flags:q} {params.tune:q} \
+        {sys.executable:q} -m phasepoint time {params.flags:q} \
             --workload {input.workload:q} \
             --backends {input.backends:q} \
+            --same-as {input.profile:q} \
+            --markers {input.markers:q} \
             --steady {input.steady:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
@@ -43,13 +48,13 @@ rule match:
     """Check a run's markers against the profile's, and give each slice its times."""
     input:
         traces=rules.time.output.traces,
-        profile=rules.profile.output.traces,
+        profile="results/{workload}/profile",
         markers=rules.aggregate.output.markers,
     output:
         times="results/{workload}/timing/{run}.csv",
     log:
         "results/{workload}/logs/match-{run}.log",
-    # A mismatch should stop the pipeline before more runs are spent.
+    # A run of other code than the profile's should stop the pipeline before more are spent.
     priority: 1
     localrule: True
     params:

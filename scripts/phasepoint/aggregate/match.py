@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from phasepoint.aggregate.same_code import require_profiled_code
 from phasepoint.aggregate.timeline import Timeline, build_timeline
 from phasepoint.formats.markers import call_counts, read_markers
+from phasepoint.formats.origin import origin_file
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.stamps import LAUNCH_SOURCES, read_processes
 from phasepoint.support.errors import InputError
@@ -69,19 +70,14 @@ def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
     return times
 
 
-def run(args: argparse.Namespace) -> None:
-    last_slice = read_run(args.timing).last_slice
-    if args.profile:
-        require_profiled_code(args.timing, args.profile)
-    timeline = build_timeline(read_processes(args.timing), str(args.timing))
+def slice_times(timing: Path, markers: Sequence[str]) -> dict[str, NDArray[np.int64]]:
+    last_slice = read_run(timing).last_slice
+    timeline = build_timeline(read_processes(timing), "the timing run")
     whole = last_slice is None or last_slice >= len(timeline.markers) - 1
     # A run that was stopped early has no true last slice.
     kept = slice(None if whole else -1)
-    try:
-        columns = {"slice": partners(read_markers(args.markers), timeline.markers[kept], whole)}
-        gpu_ns = kernel_times(timeline)
-    except InputError as error:
-        raise InputError(f"{args.timing}: {error}") from None
+    columns = {"slice": partners(markers, timeline.markers[kept], whole)}
+    gpu_ns = kernel_times(timeline)
     for clock in ("wall_ns", "tsc_ticks"):
         # Two processes can pass markers within one tick of the clock.
         columns[clock] = np.maximum(np.diff(timeline.stamps[clock])[kept], 1)
@@ -89,6 +85,19 @@ def run(args: argparse.Namespace) -> None:
         columns["gpu_ns"] = gpu_ns[kept]
     if len(timeline.leaders) == 1 and timeline.stamps["cycles"][1:].all():
         columns["cycles"] = np.diff(timeline.stamps["cycles"])[kept]
+    return columns
+
+
+def run(args: argparse.Namespace) -> None:
+    markers = read_markers(args.markers)
+    try:
+        if args.profile:
+            require_profiled_code(args.timing, args.profile)
+        columns = slice_times(args.timing, markers)
+    except InputError as error:
+        # With no origin it counts as stale, so the same command times it again.
+        origin_file(args.timing).unlink(missing_ok=True)
+        raise InputError(f"{args.timing}: {error}") from None
     table = np.column_stack(list(columns.values()))[np.argsort(columns["slice"])]
     with atomic_path(args.output) as scratch:
         np.savetxt(scratch, table, "%d", ",", header=",".join(columns), comments="")

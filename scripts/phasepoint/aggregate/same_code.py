@@ -43,7 +43,7 @@ def require_profiled_code(timing: Path, profile: Path) -> None:
             outside[name] += _count_outside(blocks[names == name], offsets)
     if outside.total() >= max(FEWEST_SAMPLES, MOST_UNPROFILED_SHARE * taken):
         raise InputError(
-            f"{timing}: {outside.total() / taken:.0%} of this run's CPU time went to code that "
+            f"{outside.total() / taken:.0%} of this run's CPU time went to code that "
             f"the profile never ran, most of it in {outside.most_common(1)[0][0]}. Valgrind "
             "presents the processor as a Haswell (AVX2), so code that is chosen by processor can "
             "differ. Fix that choice in the workload's environment (BLIS_ARCH_TYPE, MKL_CBWR) or "

@@ -50,6 +50,8 @@ class Backend(ABC):
     uses_markers: ClassVar[bool] = True
     """Whether it links to the markers library."""
     needs_gpu: ClassVar[bool] = False
+    uses_ptrace: ClassVar[bool] = False
+    """Whether it may attach as a debugger does, which only one process can."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -1,6 +1,7 @@
 """Stop processes that would otherwise outlive their run."""
 
 import os
+import signal
 from contextlib import suppress
 
 import psutil
@@ -14,9 +15,9 @@ def kill_tree(pid: int) -> None:
                 process.kill()
 
 
-def kill_marked(variable: str, value: str) -> None:
+def kill_marked(variable: str, value: str, number: int = signal.SIGKILL) -> None:
     """Kill every other process that inherited this environment variable, orphans included."""
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.pid != os.getpid() and process.environ().get(variable) == value:
-                process.kill()
+                process.send_signal(number)

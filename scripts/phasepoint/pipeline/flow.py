@@ -96,6 +96,9 @@ class Flow:
     def machine_program(self, name: str) -> str:
         return f"{self.tools_dir}/machine/{name}"
 
+    def plan(self, wildcards: Wildcards) -> Plan:
+        return self.from_plan(lambda plan, _: plan)(wildcards)
+
     def from_settings(self, choose: Callable[[WorkloadSettings], T]) -> Callable[[Wildcards], T]:
         def of_wildcards(wildcards: Wildcards) -> T:
             with plain_errors():
@@ -104,9 +107,10 @@ class Flow:
         return of_wildcards
 
     def from_plan(self, choose: Callable[[Plan, Wildcards], T]) -> Callable[[Wildcards], T]:
-        """The plan may have to await the survey."""
+        """The plan awaits the declaration, which tells whether the survey holds, then that."""
 
         def of_wildcards(wildcards: Wildcards) -> T:
+            self._checkpoints.declare.get(workload=wildcards.workload)
             with plain_errors():
                 settings = self.workloads[wildcards.workload]
                 markers = declared_markers(settings) or read_survey(
@@ -138,6 +142,7 @@ class Flow:
         """Rules take it as a resource, because a change to a param would repeat the run."""
         return self.from_settings(lambda settings: max(1, round(settings.timeout)))(wildcards)
 
-    def timers(self, plan: Plan, wildcards: Wildcards) -> list[str]:
-        plan.require_times()
-        return self.built(plan.timing_backends())
+    def regions(self, wildcards: Wildcards, fitted: str = "") -> Path:
+        """Awaits the selection."""
+        chosen = self._checkpoints.select.get(workload=wildcards.workload, fitted=fitted)
+        return Path(chosen.output.regions)

@@ -3,11 +3,15 @@
 import fcntl
 import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterable
 from pathlib import Path
+from types import FrameType
 
 from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.processes import kill_marked
+from phasepoint.pipeline.ownership import is_ours
 from phasepoint.support.errors import InputError
 
 _OWNER = "PHASEPOINT_LOCK"
@@ -31,10 +35,10 @@ def require_encodable(config: object) -> None:
         ) from None
 
 
-def lock(file: Path, guarded: Path) -> int:
+def lock(file: Path, guarded: Path, private: bool = False) -> int:
     """Hold `file` until the descriptor returned is closed, or this process ends."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o666)
+    descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600 if private else 0o666)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -43,6 +47,30 @@ def lock(file: Path, guarded: Path) -> int:
             f"Another run is using {guarded.absolute()}; wait for it, or work in another folder."
         ) from None
     return descriptor
+
+
+def is_in_use(folder: Path) -> bool:
+    """By this pipeline or another."""
+    if not (folder / ".lock").exists():
+        return False
+    try:
+        os.close(lock(folder / ".lock", folder))
+    except InputError:
+        return True
+    return False
+
+
+def _end_jobs_on_sigterm(owner: Path) -> None:
+    """Snakemake answers by waiting for its jobs, and a program may run for days."""
+    snakemakes = signal.getsignal(signal.SIGTERM)
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if callable(snakemakes):
+            snakemakes(number, frame)
+        kill_marked(_OWNER, str(owner), signal.SIGTERM)
+
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handle)
 
 
 def claim_folder(folder: Path) -> None:
@@ -55,8 +83,9 @@ def claim_folder(folder: Path) -> None:
     # Jobs outlive a killed Snakemake, and would disturb this run's timing.
     kill_marked(_OWNER, str(owner))
     os.environ[_OWNER] = str(owner)
-    for pattern in ("*/.partial-*", "*/*/.partial-*"):
-        for leftover in folder.glob(pattern):
+    _end_jobs_on_sigterm(owner)
+    for results in filter(is_ours, folder.iterdir()):
+        for leftover in [*results.glob(".partial-*"), *results.glob("*/.partial-*")]:
             if leftover.is_dir():
                 shutil.rmtree(leftover)
             else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from phasepoint.backends import MARKER_SOURCES, PROFILERS
 from phasepoint.backends.base import MarkerSource, Profiler
+from phasepoint.backends.files import Files
 from phasepoint.formats.workload import MPI_LAUNCHERS
 from phasepoint.pipeline.workloads import WorkloadSettings
 from phasepoint.support.errors import InputError
@@ -37,7 +38,7 @@ def possible_backends(settings: WorkloadSettings) -> list[str]:
     """All that the workload could need, whatever a survey finds and whichever node it runs on."""
     if markers := declared_markers(settings):
         plan = Plan(settings, markers)
-        return sorted({*plan.profile_backends(), *plan.timing_backends()})
+        return sorted({*plan.profile_backends(), *plan.timing_backends(), Files.name})
     on_gpus = (
         settings.model_copy(update={"markers": m}) for m, s in MARKER_SOURCES.items() if s.needs_gpu
     )

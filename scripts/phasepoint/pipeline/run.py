@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,15 +11,20 @@ from typing import Any
 import yaml
 
 from phasepoint.formats.config import read_config
-from phasepoint.formats.workload import read_workload
-from phasepoint.pipeline.config import local_configs
+from phasepoint.formats.origin import portable, read_origin
+from phasepoint.formats.workload import UNREAD_PIPE, read_private, update_private
+from phasepoint.pipeline.config import local_configs, merged
 from phasepoint.pipeline.guards import lock
 from phasepoint.pipeline.names import check_name, folder_name
 from phasepoint.pipeline.options import add_workload_options, given_settings
+from phasepoint.pipeline.ownership import mark, require_ours
 from phasepoint.pipeline.slurm import SLURM_TRIES, slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
+from phasepoint.pipeline.stdin import has_bytes_waiting, redirection, store_pipe
+from phasepoint.pipeline.upgrade import move_remembered_command
+from phasepoint.record.staleness import STDIN_WANTED
 from phasepoint.simulators.registry import exports
-from phasepoint.support.errors import InputError, warn
+from phasepoint.support.errors import InputError
 
 _TARGETS = {
     "report": "report.html",
@@ -69,86 +73,82 @@ def _check_files(command: list[str], inputs: list[str]) -> None:
             raise InputError(f"{file}: this input does not exist.")
 
 
-def _settings(args: argparse.Namespace, saved: Path) -> dict[str, Any]:
-    settings = given_settings(args)
+def _remembered(folder: Path) -> dict[str, Any]:
+    move_remembered_command(folder)
+    return dict(read_private(folder / "workload.json").get("remembered") or {})
+
+
+def _settings(args: argparse.Namespace, earlier: dict[str, Any]) -> dict[str, Any]:
+    settings, stdin = given_settings(args), redirection()
     if "command" in args:
         _check_files(args.command, settings.get("inputs", []))
-        return settings | {"command": args.command}
-    earlier: dict[str, Any] = (
-        read_config(saved).get("workloads", {}).get(args.name, {}) if saved.is_file() else {}
-    )
+        return settings | {"command": args.command} | ({"stdin": portable(stdin)} if stdin else {})
+    # An idle pipe is only inherited, and must not displace the input that the workload has.
+    if stdin and (stdin != UNREAD_PIPE or has_bytes_waiting()):
+        settings["stdin"] = stdin
     # Only a command given here earlier is remembered; a config file speaks for itself.
-    if "command" not in earlier:
-        return settings
-    for key, value in settings.items():
-        earlier[key] = earlier.get(key, {}) | value if isinstance(value, dict) else value
-    return earlier
+    return merged([earlier, settings]) if "command" in earlier else settings
 
 
 @contextmanager
-def _draft(folder: Path, config: dict[str, Any]) -> Iterator[Path]:
+def _draft(folder: Path) -> Iterator[Path]:
     """The config of this run alone. A cluster's jobs read it again, so no other may replace it."""
     path = folder.with_name(f".{folder.name}.yaml")
-    descriptor = lock(path, folder)
+    descriptor = lock(path, folder, private=True)
     try:
-        path.write_text(yaml.safe_dump(config, allow_unicode=True), encoding="utf-8")
         yield path
     finally:
         path.unlink(missing_ok=True)
         os.close(descriptor)
 
 
-def _changed_arguments(folder: Path) -> list[str]:
-    """Files that the command names, and that something else has written since its last run.
-
-    They are not inputs unless the user says so, because the program may write them itself.
-    """
-    ran = [record.stat().st_mtime_ns for record in folder.rglob("run.json")]
-    if not ran or not (folder / "workload.json").exists():
-        return []
-    workload = read_workload(folder / "workload.json")
-    if not workload.directory:
-        return []
-    inputs = {Path(file).absolute() for file in workload.inputs}
-    return [
-        word
-        for word in dict.fromkeys(word.split("=", 1)[-1] for word in workload.command[1:])
-        if os.path.isfile(path := Path(workload.directory, word))  # noqa: PTH113 (any text)
-        and path not in inputs
-        and path.stat().st_mtime_ns > max(ran)
-    ]
+@contextmanager
+def _remembering(folder: Path, settings: dict[str, Any], earlier: dict[str, Any]) -> Iterator[None]:
+    """An interrupted run keeps its command. A refused one must not replace the profile's."""
+    file, profile, existed = folder / "workload.json", folder / "profile", folder.exists()
+    profiled = read_origin(profile)
+    mark(folder)
+    update_private(file, remembered=settings)
+    try:
+        yield
+    except InputError:
+        if not existed and not file.exists():
+            shutil.rmtree(folder)
+        elif earlier and (not file.exists() or read_origin(profile) == profiled is not None):
+            update_private(file, remembered=earlier)
+        raise
 
 
 def run(args: argparse.Namespace) -> int:
     check_name(args.name)
     folder = Path("results") / folder_name(args.name)
-    saved, declared = folder / "config.yaml", folder / "workload.json"
+    require_ours(folder)
     configs = args.configfile or local_configs()
     for config in configs:
         read_config(config)
-    settings = _settings(args, saved)
+    earlier = _remembered(folder)
+    settings = _settings(args, earlier)
     flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
     own_retries = any(flag.startswith("--retries") for flag in args.snakemake)
     tries = SLURM_TRIES if args.slurm and not own_retries else 1
     preparing = args.target == "prepare"
     target = Path("prepare") if preparing else folder / _TARGETS.get(args.target, args.target)
 
-    def declared_at() -> int | None:
-        return declared.stat().st_mtime_ns if declared.exists() else None
+    with _draft(folder) as draft, _remembering(folder, settings, earlier):
 
-    with _draft(folder, {"workloads": {args.name: settings}}) as draft:
-        before, changed, status = declared_at(), _changed_arguments(folder), 1
+        def attempt() -> int:
+            config = {"workloads": {args.name: settings}}
+            draft.write_text(yaml.safe_dump(config, allow_unicode=True), encoding="utf-8")
+            return run_snakemake(target, [*configs, draft], flags, tries)
+
         try:
-            status = run_snakemake(target, [*configs, draft], flags, tries)
-        finally:
-            # A refused command must not replace the one that the stored results came from.
-            if settings and declared.exists() and (status == 0 or declared_at() != before):
-                draft.replace(saved)
-    if changed and declared_at() == before:
-        warn(
-            f"{' and '.join(changed)} changed after the program last ran, and the results do not "
-            f"show it. If the program reads it, add --inputs {shlex.join(changed)}."
-        )
+            status = attempt()
+        except InputError as error:
+            if str(error) != STDIN_WANTED or redirection() is None:
+                raise
+            settings["stdin"] = (portable if "command" in settings else str)(store_pipe(folder))
+            update_private(folder / "workload.json", remembered=settings)
+            status = attempt()
     if status == 0 and not preparing:
         print(target)
     return status

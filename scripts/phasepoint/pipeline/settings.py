@@ -59,6 +59,7 @@ class Workload(Section):
     launcher: Words = Field(default=[])
     environment: dict[str, Word] = Field(default={}, description="Give each variable one value.")
     inputs: Paths = Field(default=[], description="List files or folders.")
+    stdin: Text | None = Field(None, description="It is a file, which each run reads anew.")
     directory: Text = "."
     scratch: bool = False
     threads: PositiveInt | None = None

@@ -2,17 +2,19 @@
 
 import difflib
 import os
-import shlex
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from phasepoint.formats.config import read_config
 from phasepoint.formats.sections import validated
+from phasepoint.formats.workload import UNREAD_PIPE
 from phasepoint.pipeline.config import merged
 from phasepoint.pipeline.names import check_name, check_path, folder_name
 from phasepoint.pipeline.node import node_of, own_cores
 from phasepoint.pipeline.settings import Node, Settings, Workload
+from phasepoint.record.declare import Declaration
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import ROOT
 
@@ -62,34 +64,32 @@ class WorkloadSettings(Workload):
         return words
 
     def files(self) -> list[str]:
-        """What makes the results stale when it changes: inputs, the program and its scripts."""
-        program, *arguments = self.words()
+        return [check_path(str(file)) for file in self.declaration().files()]
+
+    def declaration(self) -> Declaration:
+        program, *arguments = words = self.words()
+        if "<" in arguments or any(re.fullmatch(r"(.*=)?/dev/fd/[1-9]\d+", w) for w in arguments):
+            raise InputError(
+                f"{self.name}: no shell runs the command, and it runs many times, so `<` and "
+                "`<(...)` cannot work. Name a file, or give one as the workload's `stdin`."
+            )
         scripts = [
             word
             for word in arguments
             if os.path.isfile(path := self._located(word))  # noqa: PTH113 (any text, however long)
             and (path.suffix in _SCRIPT_SUFFIXES or os.access(path, os.X_OK))
         ]
-        located = {
-            path.absolute(): path for path in map(self._located, [program, *scripts, *self.inputs])
-        }
-        return sorted(
-            check_path(str(file))
-            for path in located.values()
-            for file in ([f for f in path.rglob("*") if f.is_file()] if path.is_dir() else [path])
-        )
-
-    def declaration(self) -> str:
-        """The arguments of `phasepoint declare`, quoted for the shell."""
-        return shlex.join(
-            [
-                *(f"--env={key}={value}" for key, value in sorted(self.variables().items())),
-                *(f"--input={file}" for file in self.files()),
-                *([f"--launcher={shlex.join(self.launcher)}"] if self.launcher else []),
-                *([] if self.scratch else [f"--directory={self._located('.')}"]),
-                "--",
-                *self.words(),
-            ]
+        inputs = {p.absolute(): p for p in map(self._located, [program, *scripts, *self.inputs])}
+        stdin = self.stdin
+        if stdin and stdin != UNREAD_PIPE:
+            stdin = str(self._located(stdin))
+        return Declaration(
+            command=words,
+            launcher=list(self.launcher),
+            environment=self.variables(),
+            directory=None if self.scratch else str(self._located(".")),
+            inputs=sorted(map(str, inputs.values())),
+            stdin=stdin,
         )
 
     def _located(self, path: str) -> Path:

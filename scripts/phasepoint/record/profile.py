@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from phasepoint.formats.runs import write_run
+from phasepoint.formats.survey import count_surveyed
 from phasepoint.record.recorder import Recorder, add_recording_arguments
 from phasepoint.support.files import atomic_directory
 
@@ -14,7 +15,10 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    recorder = Recorder(args, f"profiling {args.output.absolute().parent.name}")
+    folder = args.output.absolute().parent
+    survey = folder / "survey.json"
+    expected = count_surveyed(survey) if survey.exists() else None
+    recorder = Recorder(args, f"profiling {folder.name}", expected)
     with atomic_directory(args.output, "run.json") as traces:
         record = recorder.describe(recorder.record(traces, profiling=True))
         if not record.interval:

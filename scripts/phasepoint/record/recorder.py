@@ -1,6 +1,7 @@
 """One run of a workload under a set of back ends, shared by `survey`, `profile` and `time`."""
 
 import argparse
+import json
 import os
 import re
 import shlex
@@ -8,27 +9,32 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from phasepoint.backends import BACKENDS
 from phasepoint.backends.base import Backend, Launch
+from phasepoint.backends.files import Files
+from phasepoint.formats.origin import Origin, read_origin, write_origin
 from phasepoint.formats.runs import Duration, Run, describe_hardware
+from phasepoint.formats.secrets import hide
 from phasepoint.formats.stamps import read_processes
-from phasepoint.formats.workload import read_workload
+from phasepoint.formats.workload import UNREAD_PIPE, read_private_workload
+from phasepoint.host.conditions.measure import SteadyRun
 from phasepoint.host.gpus import driver_version
 from phasepoint.host.processes import kill_marked
+from phasepoint.record.custody import RUN_ID
+from phasepoint.record.declare import VARIABLE_PREFIX
 from phasepoint.record.hidden import explain_hidden_markers
+from phasepoint.record.journal import Event
+from phasepoint.record.program_log import program_log, tail
+from phasepoint.record.provenance import Provenance, Watched, working_follower
 from phasepoint.record.receipts import read_receipt
-from phasepoint.record.watch import watch
+from phasepoint.record.watch import find_pipeline, watch
 from phasepoint.support.arguments import key_and_value
 from phasepoint.support.errors import InputError
-
-_RUN_ID = "PHASEPOINT_RUN"
-_TAIL_BYTES = 1 << 20
-
-Prefix = Callable[[list[str]], list[str]]
-"""Puts a program that sets the machine up in front of a whole command."""
 
 
 def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,12 +63,24 @@ def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="REGEX",
         help="its one group is the time that the program prints for itself",
     )
+    parser.add_argument(
+        "--same-as", type=Path, metavar="PROFILE", help="the run whose files this one must read"
+    )
+    parser.add_argument(
+        "--settings", type=json.loads, default={}, metavar="JSON", help="kept in origin.json"
+    )
     parser.add_argument("--program-log", type=Path, required=True, help="gets the program's output")
 
 
 class Recorder:
-    def __init__(self, args: argparse.Namespace, step: str) -> None:
-        self.workload = read_workload(args.workload)
+    def __init__(
+        self, args: argparse.Namespace, step: str, expected_markers: int | None = None
+    ) -> None:
+        self.workload = read_private_workload(args.workload)
+        self.provenance = Provenance(args.workload, self.workload)
+        self.known = args.same_as and read_origin(args.same_as)
+        self.settings: dict[str, str] = args.settings
+        self.expected_markers = expected_markers
         self.options: dict[str, str] = dict(args.option)
         self.versions: dict[str, str] = {}
         self.folders: dict[str, Path] = {}
@@ -70,7 +88,9 @@ class Recorder:
             name, versions = read_receipt(folder)
             self.folders[name] = folder.absolute()
             self.versions |= versions
+        self.follower = self.folders.pop(Files.name, None)
         self.step = step
+        self.pipeline = find_pipeline()
         self.timeout_s: float = args.timeout
         self.reported_time: re.Pattern[str] | None = args.reported_time
         self.log: Path = args.program_log
@@ -92,7 +112,7 @@ class Recorder:
             steering={k: v for name in self.folders for k, v in self._steering(name).items()},
         )
 
-    def record(self, traces: Path, profiling: bool, prefix: Prefix = list) -> Duration:
+    def record(self, traces: Path, profiling: bool, steady: SteadyRun | None = None) -> Duration:
         """Run with the back ends attached; their traces go to the folder `traces`."""
         with tempfile.TemporaryDirectory(prefix="phasepoint-") as links:
             backends = [
@@ -102,15 +122,17 @@ class Recorder:
             launch = Launch(traces.absolute(), profiling, self.options, self._environment())
             for backend in backends:
                 backend.wrap(launch)
-            return self._run(launch, backends, prefix, self.timeout_s)
+            duration, origin = self._run(launch, backends, steady, self.timeout_s, Path(links))
+        write_origin(traces, replace(origin, settings=self.settings))
+        return duration
 
-    def run_bare(self, expected_s: float, prefix: Prefix) -> Duration:
+    def run_bare(self, expected_s: float, steady: SteadyRun) -> Duration:
         """Run with nothing attached. There are then no markers to show that it is alive."""
         with tempfile.TemporaryDirectory(prefix="phasepoint-") as empty:
             launch = Launch(Path(empty), False, {}, self._environment())
             for name in filter(self._steering, self.folders):
                 BACKENDS[name](_preloadable(self.folders[name], Path(empty))).wrap(launch)
-            return self._run(launch, [], prefix, self.timeout_s + 2 * expected_s)
+            return self._run(launch, [], steady, self.timeout_s + 2 * expected_s, Path(empty))[0]
 
     def require_markers(self, traces: Path) -> None:
         processes = read_processes(traces)
@@ -139,44 +161,89 @@ class Recorder:
         return ", ".join(f"{name} {version}" for name, version in versions.items() if version)
 
     def _environment(self) -> dict[str, str]:
-        return {**os.environ, **self.workload.environment}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(VARIABLE_PREFIX)}
+        return inherited | self.workload.environment
+
+    def _watched(self, *ours: Path) -> AbstractContextManager[Watched]:
+        if self.known:
+            return self.provenance.later_run(self.known, cut_short="last_slice" in self.options)
+        if not self.follower:
+            return self.provenance.first_run([], ours)
+        may_trace = not any(BACKENDS[name].uses_ptrace for name in self.folders)
+        follower = working_follower(Files(self.follower).program, may_trace)
+        built = self.follower.parent
+        return self.provenance.first_run(follower, [*ours, built, built.with_name("tools")])
 
     def _run(
-        self, launch: Launch, backends: Sequence[Backend], prefix: Prefix, timeout_s: float
-    ) -> Duration:
-        words = [*launch.wrappers, *self.workload.command]
-        environment = {**launch.inherited, _RUN_ID: str(launch.traces)}
-        if self.workload.launcher:
-            # A launcher may start the program on another node, with that node's environment.
-            words = [
-                *self.workload.launcher,
-                *_env(self.workload.environment | launch.variables),
-                *words,
-            ]
-        else:
-            environment |= launch.variables
+        self,
+        launch: Launch,
+        backends: Sequence[Backend],
+        steady: SteadyRun | None,
+        timeout_s: float,
+        links: Path,
+    ) -> tuple[Duration, Origin]:
+        workload, secrets = self.workload, self.workload.secrets()
         tools = self._versions_text() if backends else ""
-        self.log.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            self.log.open("wb") as log,
-            tempfile.TemporaryDirectory(prefix=".partial-", dir=self.log.parent) as scratch,
-        ):
-            started = time.monotonic_ns()
-            process = subprocess.Popen(
-                prefix(words),
-                cwd=self.workload.directory or scratch,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-            try:
-                ended = watch(process, launch.traces, self.step, timeout_s, tools)
-            finally:
-                kill_marked(_RUN_ID, str(launch.traces))
-        output = _tail(self.log)
-        self._check(process.returncode, output, launch.traces, backends)
-        return Duration(ended - started, self._reported(output))
+        expected = self.expected_markers if backends else None
+        try:
+            with (
+                program_log(self.log, secrets) as log,
+                tempfile.TemporaryDirectory(prefix=".partial-", dir=self.log.parent) as scratch,
+                self._watched(launch.traces, links, Path(scratch).absolute()) as watched,
+            ):
+                mark = {RUN_ID: str(watched.journal.folder)}
+                words, variables = self._words(launch, watched, mark)
+                stdin = workload.stdin if workload.stdin not in (None, UNREAD_PIPE) else None
+                with Path(stdin or os.devnull).open("rb") as given, steady or nullcontext():
+                    started = time.monotonic_ns()
+                    process = subprocess.Popen(
+                        steady.wrap(words) if steady else words,
+                        cwd=workload.directory or scratch,
+                        env={**launch.inherited, **variables, **mark},
+                        stdin=given,
+                        stdout=log,
+                        stderr=log,
+                    )
+                    try:
+                        ended = watch(
+                            process,
+                            launch.traces,
+                            self.step,
+                            timeout_s,
+                            tools,
+                            expected,
+                            self.pipeline,
+                        )
+                    finally:
+                        kill_marked(RUN_ID, mark[RUN_ID])
+                    # The follower sees no read through another descriptor, but the offset moves.
+                    if stdin and given.tell():
+                        watched.journal.note(Event.STANDARD_INPUT, Path(), "")
+                output = tail(log)
+                self._check(process.returncode, output, launch.traces, backends)
+        except InputError as error:
+            raise InputError(hide(str(error), secrets)) from None
+        assert watched.origin is not None
+        return Duration(ended - started, self._reported(output)), watched.origin
+
+    def _words(
+        self, launch: Launch, watched: Watched, mark: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        """The whole command, and the variables to start it with."""
+        words, variables = [*launch.wrappers, *self.workload.command], launch.variables
+        if watched.follower:
+            # The back ends' libraries must not be loaded into the follower itself.
+            settings = (f"--set={key}={value}" for key, value in variables.items())
+            words, variables = [*watched.follower, *settings, "--", *words], {}
+        if not self.workload.launcher:
+            return words, variables
+        # A launcher may start the program on another node, with that node's environment. The
+        # values go in a private file, since a command line is public and Slurm keeps it.
+        script = watched.journal.folder / "variables.sh"
+        every = self.workload.environment | variables | dict(mark)
+        assignments = shlex.join(f"{key}={value}" for key, value in every.items())
+        script.write_bytes(os.fsencode(f'exec env {assignments} "$@"\n'))
+        return [*self.workload.launcher, "/bin/sh", str(script), *words], {}
 
     def _check(self, status: int, output: str, traces: Path, backends: Sequence[Backend]) -> None:
         # A script may go on, and exit 0, after a back end has ended its child.
@@ -193,7 +260,7 @@ class Recorder:
         )
         said = "".join(f"\n  {line}" for line in output.splitlines()[-15:])
         raise InputError(
-            f"{self.step} failed: `{shlex.join(self.workload.command)}` {how}. "
+            f"{self.step} failed: `{shlex.join(self.workload.public().command)}` {how}. "
             + "".join(f"{text} " for text in advice)
             + (f"Its output is in {self.log} and ends:{said}" if said else "It printed nothing.")
         )
@@ -210,19 +277,9 @@ class Recorder:
             ) from None
 
 
-def _env(variables: Mapping[str, str]) -> list[str]:
-    return ["env", *(f"{key}={value}" for key, value in variables.items())]
-
-
 def _preloadable(folder: Path, links: Path) -> Path:
     """LD_PRELOAD splits at blanks and colons, and has no way to quote them."""
     if not re.search(r"[\s:]", str(folder)):
         return folder
     (links / folder.name).symlink_to(folder)
     return links / folder.name
-
-
-def _tail(path: Path) -> str:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        return file.read().decode(errors="replace")

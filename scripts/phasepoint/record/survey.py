@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from phasepoint.backends import MARKER_SOURCES
 from phasepoint.formats.markers import BEGIN, END
+from phasepoint.formats.origin import origin_file
 from phasepoint.formats.stamps import read_processes
 from phasepoint.formats.survey import write_survey
 from phasepoint.record.hidden import explain_hidden_markers
@@ -31,6 +32,7 @@ def run(args: argparse.Namespace) -> None:
     recorder = Recorder(args, f"the first run of {name}")
     with TemporaryDirectory(prefix=".partial-", dir=args.output.parent) as traces:
         recorder.record(Path(traces), profiling=False)
+        origin_file(Path(traces)).replace(origin_file(args.output))
         marked = [process for process in read_processes(Path(traces)) if len(process.stamps)]
         # Only the first rank's markers cut slices.
         first_rank = min((max(process.rank, 0) for process in marked), default=0)

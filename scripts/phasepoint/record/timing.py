@@ -1,20 +1,19 @@
-"""`phasepoint time`: one native run, pinned and steadied, that stamps every slice."""
+"""One native run, pinned and steadied, that stamps every slice."""
 
 import argparse
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from phasepoint.formats.runs import write_run
+from phasepoint.formats.runs import read_run, write_run
 from phasepoint.host.conditions.measure import SteadyRun
 from phasepoint.record.recorder import Recorder, add_recording_arguments
-from phasepoint.support.files import atomic_directory
 
 # The CUDA driver and CUPTI each keep a thread busy at times.
 GPU_HELPER_CORES = 2
 
 
-def register_parser(parser: argparse.ArgumentParser) -> None:
+def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
     add_recording_arguments(parser)
     parser.add_argument(
         "--steady", type=Path, required=True, help="from `phasepoint machine-build steady`"
@@ -27,24 +26,29 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, help="a folder for the traces")
 
 
-def run(args: argparse.Namespace) -> None:
-    recorder = Recorder(args, f"timing {args.output.name}")
-    cores = len(os.sched_getaffinity(0))
-    if args.threads:
-        cores = min(cores, args.threads + GPU_HELPER_CORES * recorder.uses_gpu)
+class Timer:
+    def __init__(self, args: argparse.Namespace, expected_markers: int | None) -> None:
+        self.args = args
+        self.recorder = Recorder(args, f"timing {args.output.name}", expected_markers)
 
-    def steadied() -> SteadyRun:
+    def _steadied(self) -> SteadyRun:
+        args, recorder = self.args, self.recorder
+        cores = len(os.sched_getaffinity(0))
+        if args.threads:
+            cores = min(cores, args.threads + GPU_HELPER_CORES * recorder.uses_gpu)
         # A launcher such as mpirun does its own binding.
         pinned = None if recorder.workload.launcher else cores
         return SteadyRun(args.steady, pinned, args.tune, recorder.uses_gpu)
 
-    with atomic_directory(args.output, "run.json") as traces:
-        with steadied() as steady:
-            duration = recorder.record(traces, profiling=False, prefix=steady.wrap)
-        recorder.require_markers(traces)
-        record = replace(recorder.describe(duration), conditions=asdict(steady.conditions))
-        if args.baseline:
-            with steadied() as steady:
-                baseline = recorder.run_bare(duration.wall_ns / 1e9, steady.wrap)
-            record = replace(record, baseline=baseline)
-        write_run(traces, record)
+    def time(self, traces: Path) -> None:
+        steady = self._steadied()
+        duration = self.recorder.record(traces, profiling=False, steady=steady)
+        self.recorder.require_markers(traces)
+        run = self.recorder.describe(duration)
+        write_run(traces, replace(run, conditions=asdict(steady.conditions)))
+
+    def add_baseline(self, traces: Path) -> None:
+        if self.args.baseline:
+            run = read_run(traces)
+            baseline = self.recorder.run_bare(run.duration.wall_ns / 1e9, self._steadied())
+            write_run(traces, replace(run, baseline=baseline))

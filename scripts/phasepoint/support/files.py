@@ -69,15 +69,19 @@ def atomic_directory(path: Path, receipt: str | None = None) -> Iterator[Path]:
         _remove(path)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, private: bool = False) -> None:
+    """Only its owner can read a `private` file."""
     with atomic_path(path) as scratch:
+        if private:
+            scratch.touch(0o600, exist_ok=False)
         # A path or argument may be any bytes. In JSON these escapes read back as the same bytes.
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, version: int, content: Mapping[str, Any], private: bool = False) -> None:
     document = {"format_version": version, **content}
-    write_text(path, json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+    write_text(path, text + "\n", private)
 
 
 def file_sha256(path: Path) -> str:

@@ -13,6 +13,7 @@ class Command(Profiler):
     stream, follows_markers = "cpu", False
     tools = ()
     uses_markers = False
+    uses_ptrace = True
 
     def wrap(self, launch: Launch) -> None:
         options = launch.options

@@ -32,6 +32,7 @@ class Pin(Profiler):
     stream = "cpu"
     tools = ("compiler", "pin")
     uses_markers = False
+    uses_ptrace = True
 
     @classmethod
     def fixes(cls) -> Iterator[str]:

@@ -1,0 +1,140 @@
+"""Snakemake judges by dates and by its own records. For measurements, contents decide instead.
+
+One that is current gets no inputs and loses its record, so that nothing can make Snakemake repeat
+it. One that is stale gets an input that is newer than it.
+"""
+
+import hashlib
+import json
+import os
+import platform
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from phasepoint.formats.origin import read_origin
+from phasepoint.formats.workload import digest_key, private_file, read_private_workload
+from phasepoint.pipeline.flow import Flow, Wildcards, plain_errors
+from phasepoint.pipeline.guards import is_in_use
+from phasepoint.pipeline.measurements import BACK_ENDS, Measurement
+from phasepoint.pipeline.ownership import RECORDS, analysis_token, require_ours
+from phasepoint.pipeline.upgrade import is_version_1, upgrade
+from phasepoint.record.custody import recover
+from phasepoint.record.declare import VARIABLE_PREFIX
+from phasepoint.record.digests import Digests
+from phasepoint.record.staleness import first_change
+from phasepoint.record.watch import PIPELINE_ID
+from phasepoint.support.errors import InputError
+
+Describe = Callable[[Flow, Wildcards], Measurement]
+_said: set[tuple[str, str]] = set()
+
+
+def _newer_than(output: Path) -> list[str]:
+    """A folder, since Snakemake overlooks the date of a file whose contents it knows."""
+    token = RECORDS / "stale"
+    token.mkdir(parents=True, exist_ok=True)
+    token.touch()
+    for path in (output, output / ".snakemake_timestamp"):
+        # A copy from a machine whose clock is ahead.
+        if path.exists() and path.stat().st_mtime >= token.stat().st_mtime:
+            os.utime(path, (0, token.stat().st_mtime - 1))
+    return [str(token)]
+
+
+def _variable(wildcards: Wildcards) -> str:
+    return VARIABLE_PREFIX + hashlib.sha256(os.fsencode(wildcards.workload)).hexdigest()[:16]
+
+
+class Freshness:
+    """Its methods give the fields of the rules that declare and measure."""
+
+    def __init__(self, flow: Flow, workflow: Any, checkpoints: Any) -> None:
+        self._flow, self._workflow, self._checkpoints = flow, workflow, checkpoints
+        os.environ[PIPELINE_ID] = f"{platform.node()} {os.getpid()}"
+
+    variable = staticmethod(_variable)
+
+    def declare_inputs(self, wildcards: Wildcards) -> list[str]:
+        """As inputs, the files are made first if a rule of the user's makes them."""
+        file = Path("results", wildcards.workload, "workload.json")
+        with plain_errors():
+            settings = self._flow.workloads[wildcards.workload]
+            declaration = settings.declaration()
+            os.environ[_variable(wildcards)] = declaration.as_json()
+            if not self._workflow.is_main_process:
+                return settings.files()
+            require_ours(file.parent)
+            if not is_in_use(file.parent.parent):
+                recover(file.parent)
+            if not file.exists():
+                return settings.files()
+            now = declaration.pinned(file)
+            if is_version_1(file):
+                upgrade(file, now)
+                self._workflow.persistence.cleanup_metadata(str(file))
+            with suppress(InputError):
+                if private_file(file).exists() and read_private_workload(file) == now:
+                    return settings.files()
+            return settings.files() + _newer_than(file)
+
+    def analysis_inputs(self, wildcards: Wildcards) -> list[str]:
+        main = self._workflow.is_main_process
+        return [str(analysis_token(Path("results", wildcards.workload)))] if main else []
+
+    def inputs(self, describe: Describe) -> Callable[[Wildcards], dict[str, list[str]]]:
+        def of_wildcards(wildcards: Wildcards) -> dict[str, list[str]]:
+            folder = Path("results", wildcards.workload)
+            self._checkpoints.declare.get(workload=wildcards.workload)
+            with plain_errors():
+                measurement = describe(self._flow, wildcards)
+            inputs = {
+                "workload": [str(folder / "workload.json")],
+                "backends": self._flow.built(measurement.backends),
+                **{name: [path] for name, path in measurement.needs.items()},
+            }
+            output = folder / measurement.output
+            if not self._workflow.is_main_process or not output.exists() or self._is_forced(output):
+                return inputs
+            with plain_errors():
+                change = _why_stale(folder, measurement)
+            if not change:
+                self._workflow.persistence.cleanup_metadata(str(output))
+                return {name: [] for name in inputs}
+            if (folder.name, change) not in _said:
+                _said.add((folder.name, change))
+                print(f"{folder.name} is measured again: {change}.", file=sys.stderr, flush=True)
+            return inputs | {"stale": _newer_than(output)}
+
+        return of_wildcards
+
+    def flags(self, describe: Describe) -> Callable[[Wildcards], list[str]]:
+        def of_wildcards(wildcards: Wildcards) -> list[str]:
+            with plain_errors():
+                measurement = describe(self._flow, wildcards)
+            return [*measurement.flags, f"--settings={json.dumps(measurement.settings())}"]
+
+        return of_wildcards
+
+    def _is_forced(self, output: Path) -> bool:
+        dag = self._workflow.dag
+        return str(output) in dag.forcefiles or any(
+            rule.is_producer(str(output)) for rule in dag.forcerules
+        )
+
+
+def _why_stale(folder: Path, measurement: Measurement) -> str | None:
+    origin = read_origin(folder / measurement.output)
+    if origin is None:
+        return f"{measurement.output} is from a run that cannot be checked, or that was odd"
+    file = folder / "workload.json"
+    with Digests(folder) as digests:
+        if change := first_change(origin, read_private_workload(file), digest_key(file), digests):
+            return change
+    settings = measurement.settings()
+    for key in sorted(origin.settings if origin.adopted else origin.settings | settings):
+        if origin.settings.get(key, "") != settings.get(key, ""):
+            return f"its {key} changed" if key == BACK_ENDS else f"the setting {key} changed"
+    return None

@@ -1,0 +1,87 @@
+"""The runs of a workload's program: what each needs, and which settings it depends on."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from phasepoint.backends import BACKENDS
+from phasepoint.backends.files import Files
+from phasepoint.formats.origin import read_origin
+from phasepoint.formats.regions import read_regions
+from phasepoint.pipeline.flow import Flow, Wildcards
+
+BACK_ENDS, TIMING_METHOD = "back ends", "timing method"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    output: str
+    """Within the workload's folder."""
+    backends: Sequence[str]
+    flags: Sequence[str] = ()
+    needs: Mapping[str, str] = field(default_factory=dict)
+    """Its other inputs, by name."""
+    depends_on: Mapping[str, str] = field(default_factory=dict)
+    """Settings that are not among its flags."""
+
+    def settings(self) -> dict[str, str]:
+        pairs = (flag.removeprefix("--option=").removeprefix("--") for flag in self.flags)
+        settings = {key: value or "yes" for key, _, value in (p.partition("=") for p in pairs)}
+        # A survey tries other back ends on a machine with no GPU, where its findings still hold.
+        if not self.output.endswith(".json"):
+            used = (name for name in self.backends if name != Files.name)
+            settings[BACK_ENDS] = ", ".join(f"{name} {BACKENDS[name].revision}" for name in used)
+        return settings | dict(self.depends_on)
+
+
+def _profiled(wildcards: Wildcards) -> dict[str, str]:
+    """The profile comes first, so a program that cannot be profiled fails before it is timed."""
+    folder = f"results/{wildcards.workload}"
+    return {"profile": f"{folder}/profile", "markers": f"{folder}/markers.txt"}
+
+
+def survey(backends: Sequence[str]) -> Measurement:
+    return Measurement("survey.json", [*backends, Files.name])
+
+
+def profile(flow: Flow, wildcards: Wildcards) -> Measurement:
+    plan = flow.plan(wildcards)
+    return Measurement("profile", [*plan.profile_backends(), Files.name], plan.profile_flags())
+
+
+def timing(flow: Flow, wildcards: Wildcards, run: str) -> Measurement:
+    plan = flow.plan(wildcards)
+    plan.require_times()
+    flags = [*plan.timing_flags(run), *flow.tune_flags]
+    needs = _profiled(wildcards) | {"steady": flow.steady}
+    # Version 1 timed in another way, so its runs are never averaged with new ones.
+    folders = (
+        Path("results", wildcards.workload, "timing", r) for r in plan.pilots + plan.scoring_runs
+    )
+    origins = map(read_origin, [Path("results", wildcards.workload, "profile"), *folders])
+    all_old = run != "early" and all(origin and origin.adopted for origin in origins)
+    depends_on = {} if all_old else {TIMING_METHOD: "2"}
+    return Measurement(f"timing/{run}", plan.timing_backends(), flags, needs, depends_on)
+
+
+def early_timing(flow: Flow, wildcards: Wildcards) -> Measurement:
+    whole = timing(flow, wildcards, "early")
+    last = max(region.last_slice for region in read_regions(flow.regions(wildcards)))
+    return replace(whole, output="early/run", flags=[*whole.flags, f"--option=last_slice={last}"])
+
+
+def counters(flow: Flow, wildcards: Wildcards) -> Measurement:
+    flow.plan(wildcards)
+    regions, ncu = flow.regions(wildcards, "gpu_ns/"), flow.settings.ncu
+    spans = [(region.first_slice, region.last_slice) for region in read_regions(regions)]
+    return Measurement(
+        f"ncu-{wildcards.caches}/run",
+        ["ncu"],
+        [f"--option=clock_control={ncu.clock_control}"],
+        _profiled(wildcards) | {"regions": str(regions)},
+        {
+            "metrics": " ".join(ncu.metrics),
+            "regions": hashlib.sha256(repr(sorted(spans)).encode()).hexdigest(),
+        },
+    )

@@ -1,0 +1,78 @@
+"""Which environment variables reach a program, and their values in a form that may be stored."""
+
+import hmac
+import mmap
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from phasepoint.formats.secrets import is_secret_name, is_thread_count
+from phasepoint.formats.workload import Workload
+
+# These describe a login, a terminal or a job, and differ from one to the next. PATH counts through
+# the programs that are found on it, and thread counts are the workload's own.
+_SESSION = re.compile(
+    r"_.*|PWD|OLDPWD|SHLVL|SHELL|PS\d|PROMPT.*|HIST.*|BASH.*|COLUMNS|LINES|TERM.*|.*COLOR.*|TTY"
+    r"|DISPLAY|WAYLAND_.*|XAUTHORITY|WINDOW.*|DBUS_.*|XDG_(SESSION|RUNTIME|SEAT|VTNR).*|SSH_.*|GPG_.*"
+    r"|TMUX.*|STY|VSCODE_.*|KRB5CCNAME|MAIL|USER|LOGNAME|HOST(NAME)?|EDITOR|PAGER|LESS.*|CI"
+    r"|TE?MP(DIR)?|(MAN|INFO)?PATH|VIRTUAL_ENV.*|CONDA_.*|MAMBA_.*|LMOD_.*|MODULE.*|LOADEDMODULES"
+    r"|MAKE.*|MFLAGS|SLURMD?_.*|PBS_.*|LSB_.*|SNAKEMAKE.*|PHASEPOINT_.*|PYTEST_.*|.*_PROXY|.*_proxy"
+    r"|(OMP|GOTO|MKL|NUMEXPR|OPENBLAS)_NUM_THREADS|VECLIB_MAXIMUM_THREADS"
+)
+_RUNTIME = re.compile(
+    r"(G?OMP|KMP|MKL|OPENBLAS|BLIS|LD|MALLOC|GLIBC|CUDA|CUBLAS|CUDNN|NCCL|OMPI|MPICH|I_MPI|UCX"
+    r"|OCL|POCL|SYCL|ONEAPI|ZE|XLA|JAX|LC)_.*|LANG"
+)
+_LARGEST_SCRIPT = 16 << 20
+
+
+def portable_text(text: str) -> str:
+    return text.replace(f"{Path.cwd()}{os.sep}", f".{os.sep}")
+
+
+def sealed(text: str, key: str) -> str:
+    return "#" + hmac.new(key.encode(), os.fsencode(text), "sha256").hexdigest()[:24]
+
+
+def encode_inherited(environment: Mapping[str, str], key: str) -> dict[str, str]:
+    """A run-time library's settings stay legible. Any other value could be a secret."""
+    return {
+        name: portable_text(value)
+        if _RUNTIME.fullmatch(name) and not is_secret_name(name)
+        else sealed(portable_text(value), key)
+        for name, value in sorted(environment.items())
+        if not _SESSION.fullmatch(name)
+    }
+
+
+def encode_variables(workload: Workload, key: str) -> dict[str, str]:
+    return workload.inherited | {
+        name: value if is_thread_count(name, value) else sealed(portable_text(value), key)
+        for name, value in workload.environment.items()
+    }
+
+
+def mentions(paths: Iterable[Path], start: bytes, rest: bytes = b"") -> bool:
+    """Whether a program, library or script holds a word of `start`, then the pattern `rest`."""
+    word = re.compile(re.escape(start) + rb"(?<!\w" + re.escape(start) + rb")" + rest + rb"(?!\w)")
+    for path in paths:
+        with (
+            suppress(OSError, ValueError),
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text,
+        ):
+            if (text[:4] == b"\x7fELF" or len(text) <= _LARGEST_SCRIPT) and word.search(text):
+                return True
+    return False
+
+
+def reaches_program(name: str, words: Iterable[str], files: Iterable[Path]) -> bool:
+    """A program can ask for a variable only by a name, or a prefix such as APP_, that it holds."""
+    if _RUNTIME.fullmatch(name) or any(re.search(rf"\b{re.escape(name)}\b", w) for w in words):
+        return True
+    prefix, bar, rest = os.fsencode(name).partition(b"_")
+    return mentions(
+        files, prefix + bar, rb"(?:%s|(?=[\0\"'{$%%]))" % re.escape(rest) if bar else b""
+    )
