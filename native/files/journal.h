@@ -50,10 +50,13 @@ class Journal {
             throw std::system_error(errno, std::generic_category(), folder);
     }
 
-    static fs::path resolved(const fs::path &path) {
+    // Through a dangling link too, since opening one creates what it names.
+    static fs::path resolved(const fs::path &path, int links_left = 40) {
         std::error_code error;
         fs::path real = fs::weakly_canonical(path, error);
-        return error ? path : real;
+        if (error) return path;
+        fs::path target = fs::read_symlink(real, error);
+        return error || !links_left ? real : resolved(real.parent_path() / target, links_left - 1);
     }
 
   private:

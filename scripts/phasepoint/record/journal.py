@@ -39,12 +39,20 @@ class Change:
 
     def happened(self) -> bool:
         """A file that is open for writing may never be written."""
-        return _state(self.path) != (self.original and _state(self.original))
+        if not (self.original and _exists(self.path)):
+            return bool(self.original) or _exists(self.path)
+        return not self.has_same_inode() or _state(self.path) != _state(self.original)
+
+    def has_same_inode(self) -> bool:
+        return str(self.original).endswith(f"-{self.path.lstat().st_ino}")
+
+
+def _exists(path: Path) -> bool:
+    """Not if a link has taken the place of a folder above it, and leads to another file."""
+    return os.path.lexists(path) and os.path.realpath(path.parent) == str(path.parent)
 
 
 def _state(path: Path) -> object:
-    if not os.path.lexists(path):
-        return None
     found = path.lstat()
     if stat.S_ISREG(found.st_mode):
         return found.st_size, found.st_mtime_ns
@@ -136,11 +144,13 @@ class Journal:
 def _clear(change: Change) -> None:
     """Keeps a file that is still the original inode, which other names may share."""
     path = change.path
+    if not _exists(path):
+        return
     if _is_folder(path):
         with suppress(OSError):  # whatever else is in it is not the run's
             path.rmdir()
-    elif os.path.lexists(path):
-        same = change.original and change.original.name.endswith(f"-{path.lstat().st_ino}")
-        linked = path.is_symlink() or (change.original and change.original.is_symlink())
-        if linked or not same or not os.access(path, os.W_OK):
+    else:
+        plain = change.original and not change.original.is_symlink() and change.original.is_file()
+        same = plain and not path.is_symlink() and change.has_same_inode()
+        if not same or not os.access(path, os.W_OK):
             path.unlink()
