@@ -8,7 +8,7 @@ import pandas as pd
 from phasepoint.formats.markers import is_launch, read_markers
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.window import read_window
-from phasepoint.formats.workload import read_workload
+from phasepoint.formats.workload import read_private_workload
 from phasepoint.host.toolchain import run_tool
 from phasepoint.simulators.measurements import read_measurements
 
@@ -21,7 +21,7 @@ def main() -> None:
     table = pd.read_csv(args.results / "ncu-cold/estimates.csv", index_col="metric")
     if "kind" in table:
         table = table[table.pop("kind") == "count"].drop(columns="weighted_by")
-    workload = read_workload(args.results / "workload.json")
+    workload = read_private_workload(args.results / "workload.json")
     everything = (args.results / "ncu-cold/every-launch.csv").absolute()
 
     started = time.monotonic()

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from phasepoint.formats.workload import read_workload
+from phasepoint.formats.workload import read_private_workload
 from phasepoint.host.toolchain import run_tool
 from phasepoint.record.recorder import Recorder, add_recording_arguments
 
@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("--native", type=Path, default=Path(".phasepoint/native"))
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    workload = read_workload(args.results / "workload.json")
+    workload = read_private_workload(args.results / "workload.json")
     recording = argparse.ArgumentParser()
     add_recording_arguments(recording)
 

@@ -38,7 +38,7 @@ def main() -> None:
         recorder.workload = replace(recorder.workload, command=command)
         runs = {
             "timed": lambda: recorder.record(Path(scratch), profiling=False),
-            "bare": lambda: recorder.run_bare(0, list),
+            "bare": lambda: recorder.run_bare(0, None),
         }
         ratios = []
         for pair in range(args.pairs):

@@ -11,7 +11,7 @@ fresh = Freshness(flow, workflow, checkpoints)
 
 use rule time as time_early with:
     input:
-        unpack(fresh.inputs(measurements.early_timing)),
+        fresh.inputs(measurements.early_timing),
     output:
         traces=directory("results/{workload}/early/run"),
     log:

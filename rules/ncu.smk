@@ -18,7 +18,7 @@ wildcard_constraints:
 rule count:
     """Run Nsight Compute on the regions' launches only."""
     input:
-        unpack(fresh.inputs(measurements.counters)),
+        fresh.inputs(measurements.counters),
     output:
         folder=directory("results/{workload}/ncu-{caches}/run"),
     log:
@@ -34,13 +34,8 @@ rule count:
     shell:
         r"""
         {sys.executable:q} -m phasepoint count {params.flags:q} \
-            --workload {input.workload:q} \
-            --backends {input.backends:q} \
-            --regions {input.regions:q} \
-            --markers {input.markers:q} \
             --metrics {params.metrics:q} \
             --caches {wildcards.caches} \
-            --same-as {input.profile:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
             --output {output.folder:q} 2>&1 | tee {log.step:q}

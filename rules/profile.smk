@@ -42,7 +42,7 @@ def first_run(flow, wildcards):
 checkpoint survey:
     """Run once, natively, to see which markers the program has."""
     input:
-        unpack(fresh.inputs(first_run)),
+        fresh.inputs(first_run),
     output:
         survey="results/{workload}/survey.json",
     log:
@@ -54,11 +54,11 @@ checkpoint survey:
             any(BACKENDS[name].needs_gpu for name in flow.survey_backends(wildcards))
         ),
         timeout_s=flow.timeout_s,
+    params:
+        flags=fresh.flags(first_run),
     shell:
         r"""
-        {sys.executable:q} -m phasepoint survey \
-            --workload {input.workload:q} \
-            --backends {input.backends:q} \
+        {sys.executable:q} -m phasepoint survey {params.flags:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
             --output {output.survey:q} 2>&1 | tee {log.step:q}
@@ -68,7 +68,7 @@ checkpoint survey:
 rule profile:
     """Count the basic blocks of every slice, on the CPU and the GPU in one run."""
     input:
-        unpack(fresh.inputs(measurements.profile)),
+        fresh.inputs(measurements.profile),
     output:
         # An earlier profile, which may have cost days, stays until the new one is whole.
         traces=update(directory("results/{workload}/profile")),
@@ -83,8 +83,6 @@ rule profile:
     shell:
         r"""
         {sys.executable:q} -m phasepoint profile {params.flags:q} \
-            --workload {input.workload:q} \
-            --backends {input.backends:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
             --output {output.traces:q} 2>&1 | tee {log.step:q}

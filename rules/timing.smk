@@ -18,7 +18,7 @@ def whole_run(flow, wildcards):
 rule time:
     """Run natively and stamp every slice. It claims every core, so nothing runs beside it."""
     input:
-        unpack(fresh.inputs(whole_run)),
+        fresh.inputs(whole_run),
     output:
         traces=directory("results/{workload}/timing/{run}"),
     log:
@@ -33,11 +33,6 @@ rule time:
     shell:
         r"""
         {sys.executable:q} -m phasepoint time {params.flags:q} \
-            --workload {input.workload:q} \
-            --backends {input.backends:q} \
-            --same-as {input.profile:q} \
-            --markers {input.markers:q} \
-            --steady {input.steady:q} \
             --timeout {resources.timeout_s} \
             --program-log {log.program:q} \
             --output {output.traces:q} 2>&1 | tee {log.step:q}

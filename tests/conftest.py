@@ -122,7 +122,7 @@ def tools_config(shared_tools, built):
 
     What most pipelines need is built first, or two of them would build it at the same time.
     """
-    backends = [*survey_backends(len(visible_gpus())), "valgrind", "command"]
+    backends = [*survey_backends(len(visible_gpus())), "valgrind", "command", "files"]
     built("tools/compiler.json", "machine/steady", *(f"native/{name}" for name in backends))
     return shared_tools
 

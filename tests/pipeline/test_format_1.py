@@ -35,8 +35,7 @@ def test_it_is_selected_and_reported_again_without_a_run(stored, phasepoint):
 
     with Path("phases").open("ab") as program:
         program.write(b"\0")
-    said = phasepoint("run", "mine", "--snakemake=--until=declare").stderr
-    said += phasepoint("run", "mine", "--snakemake=--dry-run").stderr
+    said = phasepoint("run", "mine", "--snakemake=--dry-run").stderr
     assert "measured again: phases changed" in said
 
 

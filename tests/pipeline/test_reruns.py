@@ -15,7 +15,7 @@ import pytest
 
 TARGET = "results/mine/report.html"
 AFTER_SELECTION = {"select", "compare", "extrapolate", "score", "report_workload"}
-KILLED_IN = ["time", "profile", "aggregate", "match", "select", "score", "report_workload"]
+KILLED_IN = ["profile", "aggregate", "time", "match", "select", "score", "report_workload"]
 
 
 class Project:
@@ -36,13 +36,19 @@ class Project:
 
     def would_run(self, **config):
         done = self.run(TARGET, "--dry-run", config=config)
-        return set(re.findall(r"rule (\w+):", done.stdout + done.stderr))
+        self.said = done.stdout + done.stderr
+        return set(re.findall(r"(?:rule|checkpoint) (\w+):", done.stdout + done.stderr))
+
+    def measurements(self):
+        return {path: path.read_bytes() for path in self.folder.glob("results/**/run.json")}
 
     def kill_in(self, rule, whole_group):
         """False if the rule had finished already."""
         streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
         with self.run(TARGET, "--cores=1", wait=False, start_new_session=True, **streams) as run:
-            started = any(line.endswith(f"rule {rule}:\n") for line in run.stderr)
+            started = any(
+                line.endswith((f"rule {rule}:\n", f"checkpoint {rule}:\n")) for line in run.stderr
+            )
             time.sleep(0.3)
             (os.killpg if whole_group else os.kill)(run.pid, signal.SIGKILL)
         return started
@@ -68,9 +74,11 @@ def project(snakemake, built, root, compile_program, tmp_path_factory):
 def edited(path):
     content, before = path.read_bytes(), path.stat()
     path.write_bytes(content + b"\n")
-    yield
-    path.write_bytes(content)
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    try:
+        yield
+    finally:
+        path.write_bytes(content)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def test_the_same_command_resumes_after_kills_and_ends_correctly(project):
@@ -101,11 +109,47 @@ def test_a_time_out_repeats_nothing(project):
     assert project.would_run(workloads={"mine": {**project.workload, "timeout": 77}}) == set()
 
 
-def test_a_changed_program_or_environment_makes_everything_stale(project):
+def test_a_changed_program_or_environment_is_measured_again_and_named(project):
     with edited(project.folder / "phases"):
-        assert {"profile", "time"} <= project.would_run()
+        assert "profile" in project.would_run() and "phases changed" in project.said
     changed = {**project.workload, "environment": {"MESH": "fine"}}
-    assert {"profile", "time"} <= project.would_run(workloads={"mine": changed})
+    assert "profile" in project.would_run(workloads={"mine": changed})
+    assert "MESH changed" in project.said
+
+
+def test_one_more_run_is_the_only_one_made(project):
+    would = project.would_run(timing=project.config["timing"] | {"runs": 2})
+    assert would == {"time", "match", "extrapolate", "score", "report_workload"}
+    assert re.search(r"^time +1$", project.said, re.MULTILINE)
+
+
+def test_a_back_ends_revision_repeats_only_what_it_measured(project):
+    for name, repeated in [("cupti", set()), ("dispatch", {"time"})]:
+        source = project.package / f"backends/{name}/__init__.py"
+        with edited(source):
+            source.write_text(
+                source.read_text().replace("    name =", "    revision = 9\n    name =")
+            )
+            assert project.would_run() & {"profile", "time"} == repeated
+
+
+def test_a_copy_without_snakemakes_records_takes_new_settings_and_measures_nothing(
+    project, tmp_path
+):
+    copy = Project(project.snakemake, tmp_path / "copy", project.program)
+    copy.package = project.package
+    shutil.copytree(project.folder / "results", copy.folder / "results", copy_function=shutil.copy)
+    shutil.copy(project.program, copy.folder)
+    copy.workload["command"][0] = str(copy.folder / "phases")
+    before = copy.measurements()
+    copy.run("results/mine/regions.csv", config={"select": {"regions": 4}})
+    assert len(pd.read_csv(copy.folder / "results/mine/regions.csv")) == 4
+    assert copy.measurements() == before
+
+    # A new command is not ignored, and its failure costs no profile.
+    copy.workload["command"] = ["false"]
+    copy.run("results/mine/regions.csv", status=1)
+    assert copy.measurements() == before
 
 
 def test_timing_can_stop_at_the_last_region_and_regions_export(project):

@@ -3,9 +3,14 @@
 import html
 import json
 import os
+import signal
+import subprocess
 import sys
+import time
 
+import psutil
 import pytest
+from phasepoint.formats.workload import read_private
 from phasepoint.support.files import write_text
 
 QUICK = ["--runs", 1, "--pilots", 0, "--regions", 5]
@@ -40,8 +45,54 @@ def test_marks_are_found_and_names_and_arguments_stay_text(run, compile_program,
 
     # The command is remembered, and a file that it names is not changed unnoticed.
     (tmp_path / "größe.dat").write_text("large")
-    said = run(name).stderr
-    assert "[1/" not in said and "--inputs 'größe.dat'" in said
+    assert "größe.dat changed" in run(name, "--snakemake=--dry-run").stderr
+
+
+def test_a_pipe_reaches_the_program_and_secrets_reach_no_other_file(run, compile_program, tmp_path):
+    script = 'read -r n; echo "$API $1"; exec "$0" long "$n"'
+    words = ["--env=API=not-a-real-value", "--interval=100000", "--target=profile", "--", "sh"]
+    words += ["-c", script, compile_program("counted.c"), "--password=not-a-real-password"]
+    assert "stored in results/mine" in run("mine", *words, input="3\n").stderr
+    assert (tmp_path / "results/mine/logs/profile.output").read_text().startswith("*** --pass")
+    holders = [p for p in tmp_path.rglob("*") if p.is_file() and b"not-a-real" in p.read_bytes()]
+    assert holders == [tmp_path / "results/mine/workload.private.json"]
+    said = run("mine", "--snakemake=--dry-run", *words, input="4\n").stderr
+    assert "standard input changed" in said
+
+
+@pytest.mark.parametrize("target", ["mine/report.html", "machine/report.html"])
+def test_a_folder_that_is_not_ours_is_left_alone(snakemake, tmp_path, target):
+    theirs = tmp_path / "results" / target
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("my own")
+    config = {"workloads": {"mine": {"command": "true"}}}
+    done = snakemake(tmp_path, f"results/{target}", "--force", config=config, status=2)
+    assert "did not make" in done.stderr
+    assert list(theirs.parent.iterdir()) == [theirs] and theirs.read_text() == "my own"
+
+
+@pytest.mark.parametrize(
+    ("start", "number"),
+    [("phasepoint", signal.SIGKILL), ("snakemake", signal.SIGTERM)],
+)
+def test_the_program_ends_with_the_pipeline(tools_config, root, tmp_path, start, number):
+    command = ["sh", "-c", "echo $$ > results/pid; exec sleep 600"]
+    (tmp_path / "mine.yaml").write_text(json.dumps({"workloads": {"mine": {"command": command}}}))
+    words = {
+        "phasepoint": ["run", "mine", "--configfile", tools_config, "--", *command],
+        "snakemake": [f"-s{root}/Snakefile", "--configfile", tools_config, "mine.yaml"],
+    }[start]
+    pid = tmp_path / "results/pid"
+    with subprocess.Popen([sys.executable, "-m", start, *words], cwd=tmp_path) as pipeline:
+        while not (pid.exists() and pid.read_text()):
+            assert pipeline.poll() is None
+            time.sleep(0.1)
+        program = psutil.Process(int(pid.read_text()))
+        pipeline.send_signal(number)
+        _, alive = psutil.wait_procs([program], timeout=20)
+        assert not alive or program.status() == psutil.STATUS_ZOMBIE
+    remembered = read_private(tmp_path / "results/mine/workload.json").get("remembered", {})
+    assert remembered.get("command") == (command if start == "phasepoint" else None)
 
 
 def test_a_program_with_no_markers_gets_intervals_and_the_reason(run, tmp_path):

@@ -25,7 +25,9 @@ class Program:
 
     def run(self, *flags, output="survey.json", status=0):
         words = ["survey", f"--workload={WORKLOAD}", f"--program-log={RESULTS}/log", *flags]
-        assert main([*words, f"--output={RESULTS / output}", "--backends", *self.backends]) == status
+        assert (
+            main([*words, f"--output={RESULTS / output}", "--backends", *self.backends]) == status
+        )
         return (RESULTS / "log").read_text()
 
     def first(self, *words, **options):

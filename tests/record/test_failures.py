@@ -6,6 +6,7 @@ import shutil
 import psutil
 import pytest
 from phasepoint.formats.stamps import count_markers, read_process
+from phasepoint.record.watch import describe_progress
 
 MARKED = ["markers", "valgrind"]
 
@@ -94,3 +95,21 @@ def test_an_output_folder_with_other_files_is_left_alone(stages, counted):
     (stages.folder / "mine/notes.txt").write_text("keep")
     stages.record("profile", [counted, "exact"], MARKED, output="mine", status=2)
     assert (stages.folder / "mine/notes.txt").read_text() == "keep"
+
+
+def test_one_odd_timing_run_is_repeated_and_three_are_refused(stages, counted, tmp_path_factory):
+    stages.profile([counted, "marks", "a", "b"], MARKED)
+    markers = f"--markers={stages.folder}/markers.txt"
+    # Unnamed and not followed, so nothing puts it back.
+    script = 'mkdir "$ONCE" && exec "$0" marks a; exec "$0" marks a b'
+    once = {"ONCE": str(tmp_path_factory.mktemp("odd") / "once")}
+    said = stages.record("time", ["sh", "-c", script, counted], ["markers"], markers, env=once)
+    assert said.stderr.count("timing it again") == 1
+    words = ([counted, "marks", "a"], ["markers"], markers)
+    assert "3 runs in a row" in stages.record("time", *words, output="odd", status=2).stderr
+    assert not (stages.folder / "odd").exists()
+
+
+def test_progress_tells_the_time_left():
+    assert describe_progress(30, 100, 0, 400) == "25% of 400 markers, about 0:01:30 left"
+    assert describe_progress(30, 0, 2e6, None) == "2.0 MB of trace after 0:00:30"

@@ -14,8 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from phasepoint.formats.origin import read_origin
-from phasepoint.formats.workload import digest_key, private_file, read_private_workload
+from snakemake.io import IOFile
+
+from phasepoint.formats.origin import Origin, read_origin
+from phasepoint.formats.workload import Workload, digest_key, private_file, read_private_workload
 from phasepoint.pipeline.flow import Flow, Wildcards, plain_errors
 from phasepoint.pipeline.guards import is_in_use
 from phasepoint.pipeline.measurements import BACK_ENDS, Measurement
@@ -74,39 +76,39 @@ class Freshness:
             now = declaration.pinned(file)
             if is_version_1(file):
                 upgrade(file, now)
-                self._workflow.persistence.cleanup_metadata(str(file))
+                self._forget(file)
             with suppress(InputError):
                 if private_file(file).exists() and read_private_workload(file) == now:
                     return settings.files()
+            # A dry run goes no further than this step, and should show what it would lead to.
+            if (origin := read_origin(file.with_name("profile"))) and (
+                change := _change(origin, now, file)
+            ):
+                _tell(file.parent, change)
             return settings.files() + _newer_than(file)
 
     def analysis_inputs(self, wildcards: Wildcards) -> list[str]:
         main = self._workflow.is_main_process
         return [str(analysis_token(Path("results", wildcards.workload)))] if main else []
 
-    def inputs(self, describe: Describe) -> Callable[[Wildcards], dict[str, list[str]]]:
-        def of_wildcards(wildcards: Wildcards) -> dict[str, list[str]]:
+    def inputs(self, describe: Describe) -> Callable[[Wildcards], list[str]]:
+        def of_wildcards(wildcards: Wildcards) -> list[str]:
             folder = Path("results", wildcards.workload)
             self._checkpoints.declare.get(workload=wildcards.workload)
             with plain_errors():
                 measurement = describe(self._flow, wildcards)
-            inputs = {
-                "workload": [str(folder / "workload.json")],
-                "backends": self._flow.built(measurement.backends),
-                **{name: [path] for name, path in measurement.needs.items()},
-            }
+            inputs = [str(folder / "workload.json"), *self._flow.built(measurement.backends)]
+            inputs += measurement.needs.values()
             output = folder / measurement.output
             if not self._workflow.is_main_process or not output.exists() or self._is_forced(output):
                 return inputs
             with plain_errors():
                 change = _why_stale(folder, measurement)
             if not change:
-                self._workflow.persistence.cleanup_metadata(str(output))
-                return {name: [] for name in inputs}
-            if (folder.name, change) not in _said:
-                _said.add((folder.name, change))
-                print(f"{folder.name} is measured again: {change}.", file=sys.stderr, flush=True)
-            return inputs | {"stale": _newer_than(output)}
+                self._forget(output)
+                return []
+            _tell(folder, change)
+            return inputs + _newer_than(output)
 
         return of_wildcards
 
@@ -114,9 +116,19 @@ class Freshness:
         def of_wildcards(wildcards: Wildcards) -> list[str]:
             with plain_errors():
                 measurement = describe(self._flow, wildcards)
-            return [*measurement.flags, f"--settings={json.dumps(measurement.settings())}"]
+            return [
+                f"--workload=results/{wildcards.workload}/workload.json",
+                *("--backends", *self._flow.built(measurement.backends)),
+                *(f"--{flag}={path}" for flag, path in measurement.needs.items()),
+                *measurement.flags,
+                f"--settings={json.dumps(measurement.settings())}",
+            ]
 
         return of_wildcards
+
+    def _forget(self, output: Path) -> None:
+        """As `snakemake --cleanup-metadata` does."""
+        self._workflow.persistence.cleanup_metadata(IOFile(output))
 
     def _is_forced(self, output: Path) -> bool:
         dag = self._workflow.dag
@@ -125,14 +137,24 @@ class Freshness:
         )
 
 
+def _tell(folder: Path, change: str) -> None:
+    if (folder.name, change) not in _said:
+        _said.add((folder.name, change))
+        print(f"{folder.name} is measured again: {change}.", file=sys.stderr, flush=True)
+
+
+def _change(origin: Origin, workload: Workload, file: Path) -> str | None:
+    with Digests(file.parent) as digests:
+        return first_change(origin, workload, digest_key(file), digests)
+
+
 def _why_stale(folder: Path, measurement: Measurement) -> str | None:
     origin = read_origin(folder / measurement.output)
     if origin is None:
         return f"{measurement.output} is from a run that cannot be checked, or that was odd"
     file = folder / "workload.json"
-    with Digests(folder) as digests:
-        if change := first_change(origin, read_private_workload(file), digest_key(file), digests):
-            return change
+    if change := _change(origin, read_private_workload(file), file):
+        return change
     settings = measurement.settings()
     for key in sorted(origin.settings if origin.adopted else origin.settings | settings):
         if origin.settings.get(key, "") != settings.get(key, ""):

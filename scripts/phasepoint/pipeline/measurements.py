@@ -21,7 +21,7 @@ class Measurement:
     backends: Sequence[str]
     flags: Sequence[str] = ()
     needs: Mapping[str, str] = field(default_factory=dict)
-    """Its other inputs, by name."""
+    """Its other inputs, by flag."""
     depends_on: Mapping[str, str] = field(default_factory=dict)
     """Settings that are not among its flags."""
 
@@ -38,7 +38,7 @@ class Measurement:
 def _profiled(wildcards: Wildcards) -> dict[str, str]:
     """The profile comes first, so a program that cannot be profiled fails before it is timed."""
     folder = f"results/{wildcards.workload}"
-    return {"profile": f"{folder}/profile", "markers": f"{folder}/markers.txt"}
+    return {"same-as": f"{folder}/profile", "markers": f"{folder}/markers.txt"}
 
 
 def survey(backends: Sequence[str]) -> Measurement:

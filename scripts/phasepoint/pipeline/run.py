@@ -20,7 +20,7 @@ from phasepoint.pipeline.options import add_workload_options, given_settings
 from phasepoint.pipeline.ownership import mark, require_ours
 from phasepoint.pipeline.slurm import SLURM_TRIES, slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
-from phasepoint.pipeline.stdin import has_bytes_waiting, redirection, store_pipe
+from phasepoint.pipeline.stdin import drop_other_pipes, has_bytes_waiting, redirection, store_pipe
 from phasepoint.pipeline.upgrade import move_remembered_command
 from phasepoint.record.staleness import STDIN_WANTED
 from phasepoint.simulators.registry import exports
@@ -149,6 +149,8 @@ def run(args: argparse.Namespace) -> int:
             settings["stdin"] = (portable if "command" in settings else str)(store_pipe(folder))
             update_private(folder / "workload.json", remembered=settings)
             status = attempt()
+        if status == 0:
+            drop_other_pipes(folder, settings.get("stdin"))
     if status == 0 and not preparing:
         print(target)
     return status

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from phasepoint.formats.workload import UNREAD_PIPE
 from phasepoint.support.errors import InputError
-from phasepoint.support.files import atomic_path
+from phasepoint.support.files import atomic_path, file_sha256
 
 LARGEST_PIPE_BYTES = 16 << 30
 
@@ -32,8 +32,9 @@ def has_bytes_waiting() -> bool:
 
 
 def store_pipe(folder: Path) -> str:
-    path = folder / "stdin"
-    print(f"The program reads standard input, so that is stored as {path}.", file=sys.stderr)
+    """Named by its contents, so that the input of an earlier command is not lost."""
+    path = folder / "stdin-new"
+    print(f"The program reads standard input, so that is stored in {folder}.", file=sys.stderr)
     with atomic_path(path) as scratch:
         scratch.touch(0o600)
         with scratch.open("wb") as file:
@@ -43,4 +44,10 @@ def store_pipe(folder: Path) -> str:
                         f"Standard input is longer than {LARGEST_PIPE_BYTES >> 30} GiB. Save it, "
                         "and redirect from that file."
                     )
-    return str(path.absolute())
+    return str(path.replace(folder / f"stdin-{file_sha256(path)[:12]}").absolute())
+
+
+def drop_other_pipes(folder: Path, kept: str | None) -> None:
+    for path in folder.glob("stdin-" + "[0-9a-f]" * 12):
+        if path.name != Path(kept or "").name:
+            path.unlink()

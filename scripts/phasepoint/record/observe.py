@@ -19,7 +19,7 @@ from phasepoint.support.shipped import user_cache
 
 # They describe the machine or the moment, or are rebuilt from files that are followed themselves.
 _NOT_INPUTS = re.compile(
-    r"/(run|var/(run|lock|log|cache|lib/sss)|usr/lib/debug)/"
+    r"/(run|var/(run|lock|log|cache|lib/sss)|usr/lib/debug)/|.*\.debug$"
     r"|/etc/(ld\.so\.cache|passwd|group|hosts|hostname|resolv\.conf|mtab|machine-id)$"
     r"|.*/(__pycache__|\.nv|\.triton|torchinductor_[^/]*|\.snakemake)(/|$)"
 )

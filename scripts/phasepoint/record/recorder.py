@@ -126,7 +126,7 @@ class Recorder:
         write_origin(traces, replace(origin, settings=self.settings))
         return duration
 
-    def run_bare(self, expected_s: float, steady: SteadyRun) -> Duration:
+    def run_bare(self, expected_s: float, steady: SteadyRun | None) -> Duration:
         """Run with nothing attached. There are then no markers to show that it is alive."""
         with tempfile.TemporaryDirectory(prefix="phasepoint-") as empty:
             launch = Launch(Path(empty), False, {}, self._environment())

@@ -1,7 +1,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import yaml
+from phasepoint.formats.workload import read_private
 
 WAITING = ["sh", "-c", "touch started; until [ -e go ]; do sleep 0.2; done"]
 
@@ -21,6 +21,5 @@ def test_a_second_run_is_refused_and_disturbs_nothing(phasepoint, tools_config, 
         finally:
             (tmp_path / "go").touch()
         first.result()
-    saved = yaml.safe_load((tmp_path / "results/mine/config.yaml").read_text())
-    assert saved["workloads"]["mine"]["command"] == WAITING
+    assert read_private(tmp_path / "results/mine/workload.json")["remembered"]["command"] == WAITING
     assert not (tmp_path / "results/other").exists()
