@@ -105,6 +105,12 @@ def test_a_template_repeats_only_the_report(project):
         assert project.would_run() == {"report_workload"}
 
 
+def test_a_touched_program_repeats_only_the_report(project):
+    (project.folder / "phases").touch()
+    assert project.would_run() == {"report_workload"}
+    project.run(TARGET)
+
+
 def test_a_time_out_repeats_nothing(project):
     assert project.would_run(workloads={"mine": {**project.workload, "timeout": 77}}) == set()
 

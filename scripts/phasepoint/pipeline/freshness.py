@@ -76,9 +76,12 @@ class Freshness:
             now = declaration.pinned(file)
             if is_version_1(file):
                 upgrade(file, now)
-                self._forget(file)
-            with suppress(InputError):
+            self._forget(file)
+            with suppress(InputError, FileNotFoundError):
                 if private_file(file).exists() and read_private_workload(file) == now:
+                    # An input that was only touched would have the whole analysis made again.
+                    if any(p.stat().st_mtime > file.stat().st_mtime for p in declaration.files()):
+                        file.touch()
                     return settings.files()
             # A dry run goes no further than this step, and should show what it would lead to.
             if (origin := read_origin(file.with_name("profile"))) and (
