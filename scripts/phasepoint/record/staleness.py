@@ -105,10 +105,10 @@ def _changes(origin: Origin, workload: Workload, key: str, digests: Digests) -> 
         yield "standard input is new"
     if origin.root != now.root:
         # A copied program may still read from the first folder, as through its library path.
-        for path in (path for path in read if (origin.root / path).exists()):
-            if digests[origin.root / path] != origin.files[str(path)]:
+        for file in read:
+            if (first := Path(origin.root, file)).exists() and digests[first] != digests[file]:
                 if mentions(read, os.fsencode(origin.root)):
-                    yield f"{origin.root / path} changed"
+                    yield f"{first} changed"
                 break
 
 
