@@ -127,6 +127,7 @@ def test_the_pipelines_are_planned(prepare_for, tmp_path_factory):
     for number, workflow in enumerate(b for page in PAGES for b in blocks(page, "python")):
         Path(f"{number}.smk").write_text(workflow)
         planned.append(f"snakemake --snakefile {number}.smk --cores 1 --dry-run")
+    planned = list(dict.fromkeys(planned))
     folders = [
         shutil.copytree(".", tmp_path_factory.mktemp("plan") / "copy", symlinks=True)
         for _ in planned

@@ -5,6 +5,7 @@ import pytest
 import yaml
 from phasepoint import SNAKEFILE
 from phasepoint.host.toolchain import read_tool
+from phasepoint.support.files import write_text
 
 PARENT_WORKFLOW = """
 import phasepoint
@@ -39,8 +40,13 @@ def program(compile_program):
 def tools(built, tmp_path_factory):
     """The checkout's compiler and Valgrind, so that only what the wheel ships is compiled."""
     receipts = built("tools/compiler.json", "tools/valgrind.json")
+    prefixes = {tool.name: tool.prefixes for tool in map(read_tool, receipts)}
+    # Optimising the back ends would take longer than all else here.
+    quick, compiler = tmp_path_factory.mktemp("compiler"), read_tool(receipts[0]).find("bin/g++")
+    write_text(quick / "bin/g++", f'#!/bin/sh\nexec "{compiler}" "$@" -O0')
+    (quick / "bin/g++").chmod(0o755)
     return {
-        "tools": {tool.name: tool.prefixes for tool in map(read_tool, receipts)},
+        "tools": prefixes | {"compiler": [str(quick), *prefixes["compiler"]]},
         "tools_dir": str(tmp_path_factory.mktemp("tools") / "öur tools"),
     }
 

@@ -25,7 +25,7 @@ def user(root, tmp_path_factory):
     if not shutil.which("cmake") or not all(map(Path.exists, headers)):
         pytest.skip("needs cmake, libbenchmark-dev and libnuma-dev")
     folder = tmp_path_factory.mktemp("cmake")
-    run("cmake", "-S", root / "native/steady", "-B", folder / "library")
+    run("cmake", "-S", root / "native/steady", "-B", folder / "library", "-DCMAKE_UNITY_BUILD=1")
     run("cmake", "--build", folder / "library")
     run("cmake", "--install", folder / "library", "--prefix", folder / "prefix")
     run("cmake", "-S", HERE / "user_project", "-B", folder, f"-DCMAKE_PREFIX_PATH={folder}/prefix")
