@@ -54,7 +54,7 @@ class Port:
         known = {Path(file).resolve() for file in files}
         for file in filter(os.path.isfile, files):
             for name in _INCLUDE.findall(Path(file).read_bytes()):
-                for folder in [Path(file).parent, *named]:
+                for folder in [str(Path(file).parent), *named]:
                     header = Path(folder, os.fsdecode(name))
                     if os.path.isfile(header) and header.resolve() not in known:  # noqa: PTH113
                         known.add(header.resolve())
