@@ -1,4 +1,4 @@
-# In: a CUDA file under `optimize` in the config. Out: results/optimize/NAME (docs/optimize.md).
+# In: a CUDA file under `optimize` in the config. Out: results/optimize/NAME.
 
 import sys
 
@@ -27,8 +27,8 @@ def optimize_settings(wildcards):
 
 
 def optimize_files(wildcards):
-    settings = optimize_settings(wildcards)
-    return [settings.source, *settings.inputs]
+    with plain_errors():
+        return optimize_settings(wildcards).files()
 
 
 def optimize_flags(wildcards):

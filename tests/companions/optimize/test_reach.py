@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from phasepoint.companions.optimize.project import reading_flags
+from phasepoint.companions.optimize.settings import Program
 
 INDEX = "const int i = blockIdx.x * blockDim.x + threadIdx.x;"
 LOOP = "for (int j = 0; j < n; ++j) y[i] += a[i * n + j];"
@@ -85,6 +86,12 @@ def test_a_trial_compiles_the_rewritten_headers_though_the_build_names_the_old_f
     words = ["--build=sh build.sh {source} {program}", "--run={program}", "--rewrite=register"]
     assert "rejected: gives another output" in (said := optimize_here("src/main.cu", *words).stderr)
     assert "2.0 for 0.0" in said
+
+
+def test_the_rule_follows_the_headers(project, monkeypatch):
+    monkeypatch.chdir(project)
+    program = Program(source="src/main.cu", build="nvcc -I 'my include' {source}", run="{program}")
+    assert set(program.files()) == set(PROJECT)
 
 
 @pytest.mark.parametrize(

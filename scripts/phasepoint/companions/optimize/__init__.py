@@ -1,1 +1,1 @@
-"""Rewrite CUDA kernels to make better use of L1 and shared memory (docs/optimize.md)."""
+"""Rewrite CUDA kernels to use registers, L1 and shared memory (docs/companions/optimize.md)."""

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import os
-import re
 import shlex
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from phasepoint.companions.checks.execution import DEFAULT_TIMEOUT_S, split_command
+from phasepoint.companions.checks.includes import with_headers
 from phasepoint.companions.ports.settings import PortEntry, Ports
 from phasepoint.formats.config import read_config
 from phasepoint.formats.sections import validated
@@ -18,7 +18,6 @@ from phasepoint.support.shipped import ROOT
 
 EXAMPLES = ROOT / "benchmarks" / "ports"
 VARIANTS = {"cpp": "C++", "cuda": "CUDA", "sycl": "SYCL"}
-_INCLUDE = re.compile(rb'#\s*include\s*["<]([^">\n]+)')
 
 
 @dataclass(frozen=True)
@@ -48,18 +47,8 @@ class Port:
 
     def files(self, variant: str) -> list[str]:
         """With the user's headers that these include, whether or not they are listed."""
-        files = [*self.sources[variant], *self.headers]
-        flags = self.flags.get(variant, [])
-        named = [*(flag.removeprefix("-I") for flag in flags), *map(os.path.dirname, self.headers)]
-        known = {Path(file).resolve() for file in files}
-        for file in filter(os.path.isfile, files):
-            for name in _INCLUDE.findall(Path(file).read_bytes()):
-                for folder in [str(Path(file).parent), *named]:
-                    header = Path(folder, os.fsdecode(name))
-                    if os.path.isfile(header) and header.resolve() not in known:  # noqa: PTH113
-                        known.add(header.resolve())
-                        files.append(str(header))
-        return files
+        folders = [*self.flags.get(variant, []), *map(os.path.dirname, self.headers)]
+        return with_headers([*self.sources[variant], *self.headers], folders)
 
     def build_settings(self, variant: str) -> "Port":
         """Without what only the check needs, so that a new tolerance compiles nothing."""
