@@ -26,7 +26,7 @@ ONLY_SHOWN = {"text": "it is output", "cpp": "it is a fragment", "cmake": "it is
 # Every command is run, and must exit 0, unless it matches here. Ours still have their flags read.
 NOT_RUN = {
     r"^phasepoint (transfers|optimize|topology(?! --(cpu|sweeps)))": "needs a GPU",
-    r"^(sh ncu\.sh|patch solver\.cu|benchmarks/rewrites/gpu_runs\.sh)": "needs a GPU",
+    r"^(sh ncu\.sh|patch -p0|benchmarks/rewrites/gpu_runs\.sh)": "needs a GPU",
     r"--slurm|^sbatch ": "needs Slurm",
     r"gem5\.opt|^SE=|^sh sniper\.sh|tracer_tool\.so|^accel-sim\.out": "needs a simulator",
     r"PATH/TO/simpoint": "needs a peer",
