@@ -4,23 +4,33 @@ import sys
 
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline.flow import Flow, files_in
+from phasepoint.pipeline.freshness import Freshness, sources_digest
 from phasepoint.support.shipped import NATIVE, PACKAGE, ROOT
 
 flow = Flow(config, checkpoints)
+fresh = Freshness(flow, workflow, checkpoints)
 
 BENCHMARKS = ROOT / "benchmarks"
 GROMACS_SYSTEMS = {
     "small": {"tool": "gromacs", "box_nm": 3.72},
     "large": {"tool": "gromacs-cuda", "box_nm": 9.31},
 }
+GROMACS_SETTINGS = sorted((BENCHMARKS / "gromacs").glob("*.mdp"))
+GRAPH_SOURCE = BENCHMARKS / "graph/bfs.cu"
+
+
+def gromacs_receipt(wildcards):
+    return flow.tool_receipt(GROMACS_SYSTEMS[wildcards.system]["tool"])
 
 
 rule gromacs_input:
     """Solvate and minimise a box of ethanol in water."""
     input:
-        script=BENCHMARKS / "gromacs/prepare.py",
-        settings=sorted((BENCHMARKS / "gromacs").glob("*.mdp")),
-        gromacs=lambda wildcards: flow.tool_receipt(GROMACS_SYSTEMS[wildcards.system]["tool"]),
+        lambda wildcards: fresh.until_made(
+            [f"results/_inputs/gromacs-{wildcards.system}/{name}" for name in ("run.tpr", "gmx")],
+            GROMACS_SETTINGS,
+            [gromacs_receipt(wildcards)],
+        ),
     output:
         tpr="results/_inputs/gromacs-{system}/run.tpr",
         gmx="results/_inputs/gromacs-{system}/gmx",
@@ -30,14 +40,18 @@ rule gromacs_input:
         system="|".join(GROMACS_SYSTEMS),
     threads: 8
     params:
+        script=BENCHMARKS / "gromacs/prepare.py",
+        gromacs=gromacs_receipt,
+        digest=sources_digest(GROMACS_SETTINGS),
         box_nm=lambda wildcards: GROMACS_SYSTEMS[wildcards.system]["box_nm"],
         folder=subpath(output.tpr, parent=True),
     shell:
         r"""
-        {sys.executable:q} {input.script:q} \
-            --gromacs {input.gromacs:q} \
+        {sys.executable:q} {params.script:q} \
+            --gromacs {params.gromacs:q} \
             --box {params.box_nm} \
             --output {params.folder:q} 2>&1 | tee {log:q}
+        echo {params.digest} >{params.folder:q}/sources
         """
 
 
@@ -59,21 +73,26 @@ rule pytorch_input:
 rule graph_input:
     """Compile the breadth-first search."""
     input:
-        source=BENCHMARKS / "graph/bfs.cu",
-        header=NATIVE / "include/phasepoint.h",
-        tools=[flow.tool_receipt("nvcc"), flow.tool_receipt("compiler")],
+        lambda wildcards: fresh.until_made(
+            ["results/_inputs/graph/bfs"],
+            [GRAPH_SOURCE],
+            [flow.tool_receipt("nvcc"), flow.tool_receipt("compiler")],
+        ),
     output:
         program="results/_inputs/graph/bfs",
     log:
         "results/_inputs/logs/graph.log",
     params:
-        include=subpath(input.header, parent=True),
+        include=NATIVE / "include",
+        source=GRAPH_SOURCE,
+        digest=sources_digest([GRAPH_SOURCE]),
         nvcc=flow.tool_program("nvcc", "bin/nvcc"),
         host=flow.tool_program("compiler", "bin/g++"),
     shell:
         r"""
         {params.nvcc:q} -ccbin {params.host:q} -O2 -arch=all-major -I {params.include:q} \
-            {input.source:q} -ldl -o {output.program:q} 2>{log:q}
+            {params.source:q} -ldl -o {output.program:q} 2>{log:q}
+        echo {params.digest} >results/_inputs/graph/sources
         """
 
 

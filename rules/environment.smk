@@ -18,7 +18,6 @@ rule install_tool:
         f"{flow.tools_dir}/logs/install-{{tool}}.log",
     localrule: True
     params:
-        # No source digest: reinstalling a tool would repeat every profile made with it.
         existing=flow.existing_prefixes,
     shell:
         r"""

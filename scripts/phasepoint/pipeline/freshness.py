@@ -9,7 +9,7 @@ import json
 import os
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,10 @@ def _newer_than(output: Path) -> list[str]:
         if path.exists() and path.stat().st_mtime >= token.stat().st_mtime:
             os.utime(path, (0, token.stat().st_mtime - 1))
     return [str(token)]
+
+
+def sources_digest(sources: Sequence[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def _variable(wildcards: Wildcards) -> str:
@@ -128,6 +132,24 @@ class Freshness:
             ]
 
         return of_wildcards
+
+    def until_made(
+        self, outputs: Sequence[str], sources: Sequence[Path], tools: list[str]
+    ) -> list[str]:
+        """The inputs of a benchmark's own files, which come out a little different each time.
+
+        Only new contents of `sources` make them again, and so repeat the benchmark's measurements.
+        The rule writes `sources_digest` beside them.
+        """
+        paths = [Path(output) for output in outputs]
+        made_from = paths[0].with_name("sources")
+        if not all(path.exists() for path in paths) or self._is_forced(paths[0]):
+            return [*map(str, sources), *tools]
+        if made_from.exists() and made_from.read_text().strip() != sources_digest(sources):
+            return [*map(str, sources), *tools, *_newer_than(paths[0])]
+        for path in paths:
+            self._forget(path)
+        return []
 
     def _forget(self, output: Path) -> None:
         """As `snakemake --cleanup-metadata` does."""

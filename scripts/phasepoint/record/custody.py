@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from phasepoint.host.processes import kill_marked
@@ -46,8 +46,9 @@ def taking_turns(paths: Iterable[Path]) -> Iterator[None]:
         # Stripes bound the number of open files, however many a run writes.
         for stripe in sorted({hashlib.sha256(bytes(path)).hexdigest()[:2] for path in paths}):
             lock = user_cache() / "locks" / stripe
-            lock.parent.mkdir(parents=True, exist_ok=True)
-            fcntl.flock(held.enter_context(lock.open("w")), fcntl.LOCK_EX)
+            with suppress(OSError):  # some clusters' nodes cannot write to the home folder
+                lock.parent.mkdir(parents=True, exist_ok=True)
+                fcntl.flock(held.enter_context(lock.open("w")), fcntl.LOCK_EX)
         yield
 
 

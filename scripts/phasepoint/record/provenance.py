@@ -58,8 +58,12 @@ class Provenance:
         """Finds the origin. `ours` are folders that belong to the run, not to the program."""
         survey = read_origin(self.results / "survey.json")
         expected = survey.outputs if survey and survey.needs_undo else []
+        # Until a run has shown otherwise, any file that the command names may change.
+        at_risk = (
+            [Path(name).absolute() for name in expected] if survey else changeable(self.workload)
+        )
         with (
-            taking_turns(Path(name).absolute() for name in expected),
+            taking_turns(at_risk),
             guarded(self.results) as journal,
             Digests(self.results) as digests,
         ):

@@ -4,12 +4,10 @@ import argparse
 import json
 import os
 import re
-import shlex
-import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +23,7 @@ from phasepoint.formats.workload import UNREAD_PIPE, read_private_workload
 from phasepoint.host.conditions.measure import SteadyRun
 from phasepoint.host.gpus import driver_version
 from phasepoint.host.processes import kill_marked
+from phasepoint.record.command_line import explain_failure, whole_command
 from phasepoint.record.custody import RUN_ID
 from phasepoint.record.declare import VARIABLE_PREFIX
 from phasepoint.record.hidden import explain_hidden_markers
@@ -192,7 +191,7 @@ class Recorder:
                 self._watched(launch.traces, links, Path(scratch).absolute()) as watched,
             ):
                 mark = {RUN_ID: str(watched.journal.folder)}
-                words, variables = self._words(launch, watched, mark)
+                words, variables = whole_command(workload, launch, watched, mark)
                 stdin = workload.stdin if workload.stdin not in (None, UNREAD_PIPE) else None
                 with Path(stdin or os.devnull).open("rb") as given, steady or nullcontext():
                     started = time.monotonic_ns()
@@ -220,50 +219,14 @@ class Recorder:
                     if stdin and given.tell():
                         watched.journal.note(Event.STANDARD_INPUT, Path(), "")
                 output = tail(log)
-                self._check(process.returncode, output, launch.traces, backends)
+                if failure := explain_failure(
+                    process.returncode, output, launch.traces, backends, workload, self.log
+                ):
+                    raise InputError(f"{self.step} failed: {failure}")
         except InputError as error:
             raise InputError(hide(str(error), secrets)) from None
         assert watched.origin is not None
         return Duration(ended - started, self._reported(output)), watched.origin
-
-    def _words(
-        self, launch: Launch, watched: Watched, mark: Mapping[str, str]
-    ) -> tuple[list[str], dict[str, str]]:
-        """The whole command, and the variables to start it with."""
-        words, variables = [*launch.wrappers, *self.workload.command], launch.variables
-        if watched.follower:
-            # The back ends' libraries must not be loaded into the follower itself.
-            settings = (f"--set={key}={value}" for key, value in variables.items())
-            words, variables = [*watched.follower, *settings, "--", *words], {}
-        if not self.workload.launcher:
-            return words, variables
-        # A launcher may start the program on another node, with that node's environment. The
-        # values go in a private file, since a command line is public and Slurm keeps it.
-        script = watched.journal.folder / "variables.sh"
-        every = self.workload.environment | variables | dict(mark)
-        assignments = shlex.join(f"{key}={value}" for key, value in every.items())
-        script.write_bytes(os.fsencode(f'exec env {assignments} "$@"\n'))
-        return [*self.workload.launcher, "/bin/sh", str(script), *words], {}
-
-    def _check(self, status: int, output: str, traces: Path, backends: Sequence[Backend]) -> None:
-        # A script may go on, and exit 0, after a back end has ended its child.
-        for error in traces.glob("*.error"):
-            reason = error.read_text(errors="replace") or f"the disk of {traces.parent} is full."
-            raise InputError(f"{self.step} failed: {reason}")
-        advice = [text for backend in backends if (text := backend.explain_failure(output))]
-        if status == 0 and not advice:
-            return
-        how = (
-            f"was killed by a signal ({signal.strsignal(-status)})"
-            if status < 0
-            else f"exited with status {status}"
-        )
-        said = "".join(f"\n  {line}" for line in output.splitlines()[-15:])
-        raise InputError(
-            f"{self.step} failed: `{shlex.join(self.workload.public().command)}` {how}. "
-            + "".join(f"{text} " for text in advice)
-            + (f"Its output is in {self.log} and ends:{said}" if said else "It printed nothing.")
-        )
 
     def _reported(self, output: str) -> float | None:
         if not self.reported_time or "last_slice" in self.options:
