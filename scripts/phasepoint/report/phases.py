@@ -33,7 +33,7 @@ class Phases:
         self.starts = np.array([region.first_slice - self.first for region in results.regions])
         held = np.concatenate([np.r_[region.rows] for region in results.regions]) - self.first
         self.chosen = held[:: -(-len(held) // MOST_CHOSEN)]
-        like = self._standing_for(results)
+        like = self._most_like(results)
         # Sampling splits a phase of the code into several strata, so colour by the code.
         sizes = np.bincount(like + 1, self.sizes, len(self.chosen) + 1)[1:]
         self.groups = self._group(np.asarray(sizes, dtype=np.float64))
@@ -42,13 +42,13 @@ class Phases:
         middle = max(0, (len(self.sizes) - CLOSE_UP_SLICES) // 2)
         self.close_up = slice(middle, min(len(self.sizes), middle + CLOSE_UP_SLICES))
 
-    def _standing_for(self, results: Results) -> NDArray[np.int64]:
+    def _most_like(self, results: Results) -> NDArray[np.int64]:
         """For each slice, the position in `chosen` of the one it is like; -1 if it is left out."""
-        # A region of several slices runs several phases, so its number does not say which.
-        if results.phases is not None and np.array_equal(self.chosen, self.starts):
-            numbers = pd.Index([region.region for region in results.regions])
-            return np.asarray(numbers.get_indexer(pd.Index(results.phases)), dtype=np.int64)
-        return np.asarray(pairwise_distances_argmin(self.signatures, self.signatures[self.chosen]))
+        # By code and not by stratum: a noisy pilot puts slices of other code in one stratum.
+        nearest = pairwise_distances_argmin(self.signatures, self.signatures[self.chosen])
+        return np.asarray(
+            nearest if results.phases is None else np.where(results.phases < 0, -1, nearest)
+        )
 
     def colours_in(self, region: Region) -> list[str]:
         """The phases that a region runs, the largest first."""

@@ -109,7 +109,7 @@ def run(args: argparse.Namespace) -> None:
         "command": _command(results),
         "figures": {name: folder / f"{name}.png" for name in figures},
         "selections": [_region_rows(results, s, phases, code) for s in results.selections],
-        "hottest": [stream.hottest(results.window.rows, 8) for stream in code],
+        "hottest": [stream.hottest(results.window.rows, 8, 0.001) for stream in code],
         "methods": {metric: _method_rows(score) for metric, score in compared.items()},
         "conditions": describe(conditions) if conditions else [],
     }

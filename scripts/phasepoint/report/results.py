@@ -36,7 +36,7 @@ def add_result_arguments(parser: argparse.ArgumentParser) -> None:
     files("--measurements", help="the scoring runs, with a row for each slice")
     files("--timings", help="folders from `phasepoint time`")
     for flag, meaning in (
-        ("--phases", "from `select`; without it, slices go with the nearest region"),
+        ("--phases", "from `select`; shows the slices that it left out"),
         ("--markers", "markers.txt"),
         ("--window", "window.json"),
         ("--blocks", "blocks.csv.gz, which names the functions"),
