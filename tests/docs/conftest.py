@@ -55,7 +55,7 @@ def write_xpupoint_files():
 
 def write_programs(program):
     Path("build").mkdir()
-    for name in ("app", "my_program", "my_opencl_program", "solver", "build/solver"):
+    for name in ("app", "heat", "my_program", "my_opencl_program", "solver", "build/solver"):
         Path(name).write_text(f'#!/bin/sh\nexec "{program}" 30\n')
         Path(name).chmod(0o755)
     for name in ("input.dat", "big.mesh", "train.py"):
@@ -147,7 +147,7 @@ def prepare_for(root, tools_config, compile_program, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     write_profiles()
     write_programs(compile_program("phases.c", "-fopenmp"))
-    for name in ("Snakefile", "rules"):
+    for name in ("Snakefile", "rules", "examples"):
         Path(name).symlink_to(root / name)
     Path(".venv").symlink_to(sys.prefix)
     quick = {"timing": {"pilots": 1, "runs": 1, "baselines": 0}, "select": {"regions": 5}}
