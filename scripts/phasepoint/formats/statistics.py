@@ -48,6 +48,8 @@ class Measurements:
     """Groups of rows, by index, that are right only when added together."""
     simulated: bool = False
     """Whether another run would give the same values."""
+    part_of: Path | None = None
+    """A name shared by the files over which a tool spreads one simulation's metrics."""
 
 
 class Columns:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -28,6 +29,33 @@ def read_file(path: Path, metrics: Sequence[str] = (), only: bool = False) -> Me
             if tool.signature and re.search(tool.signature, text, re.MULTILINE):
                 return tool.read(path, lines)
         return read_measurement_table(path, lines, metrics, only, [t.column_kind for t in tools])
+
+
+def _joined(one: Measurements, other: Measurements) -> Measurements:
+    for name in one.table.columns.intersection(other.table.columns):
+        if not one.table[name].equals(other.table[name]):
+            raise InputError(
+                f"{one.path} and {other.path} differ in {name}, so they are not of one "
+                "simulation. Run it again in an empty folder."
+            )
+    lacking = other.table.columns.difference(one.table.columns)
+    return replace(
+        one,
+        table=one.table.join(other.table[lacking]),
+        kinds={**one.kinds, **other.kinds},
+        duration=one.duration or other.duration,
+        instructions=one.instructions or other.instructions,
+    )
+
+
+def read_files(paths: Sequence[Path], metrics: Sequence[str]) -> list[Measurements]:
+    """The files that are parts of one simulation's output become one."""
+    outputs: dict[Path, Measurements] = {}
+    for path in paths:
+        file = read_file(path, metrics)
+        key = file.part_of or path
+        outputs[key] = _joined(outputs[key], file) if key in outputs else file
+    return list(outputs.values())
 
 
 def _columns(found: Measurements, metrics: Sequence[str]) -> pd.DataFrame:
