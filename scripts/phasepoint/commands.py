@@ -24,7 +24,7 @@ LISTED = {
         "score": Command("estimate.score", "Compare the estimate with whole timing runs"),
         "overview": Command("report.overview", "Compare several workloads on one page"),
         "simpoint": Command("simpoint.command", "SimPoint 3.2, with its own flags and files"),
-        "import-xpupoint": Command("simulators.xpupoint.importer", "Read an XPU-Point profile"),
+        "import": Command("simulate.importing", "Read SimPoint's, PinPoints' or XPU-Point's files"),
     },
     "Companions": {
         "topology": Command("companions.machine.topology.topology", "Measure caches and memory"),
@@ -39,6 +39,7 @@ LISTED = {
 }
 
 _FOR_RULES = {
+    "import-xpupoint": Command("simulators.xpupoint.importer", "The same as `import xpupoint`"),
     "schema": Command("pipeline.schema", "Print the config's JSON schema"),
     "install": Command("host.install", "Install a tool from conda-forge, or adopt your own copy"),
     "build": Command("record.build", "Compile a back end"),

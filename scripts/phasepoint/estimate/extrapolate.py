@@ -2,20 +2,21 @@
 
 import argparse
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from phasepoint.estimate.estimator import Estimate
 from phasepoint.estimate.lengths import BY_COUNT_PERCENT, BY_MARKER_PERCENT, check_lengths
 from phasepoint.estimate.measured import Measured
 from phasepoint.estimate.metric import KINDS, Extrapolator, Result
 from phasepoint.estimate.repeats import OtherDesignError
 from phasepoint.formats.estimates import FORMAT_VERSION
 from phasepoint.formats.metrics import refuse_overwrite, refuse_repeats
-from phasepoint.formats.regions import read_regions
+from phasepoint.formats.regions import Region, read_regions, refuse_unscaled
 from phasepoint.formats.tables import to_cell
-from phasepoint.simulators.measurements import read_file
+from phasepoint.simulators.measurements import read_files
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import write_json, write_text
 
@@ -33,6 +34,15 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a table with a slice or region column, or a simulator's or profiler's output; "
         "files that measure the same regions are repeated runs",
+    )
+    parser.add_argument(
+        "--baseline",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="the same regions under another design; adds the ratio of each metric to that one's",
     )
     parser.add_argument(
         "--metric",
@@ -77,11 +87,13 @@ def _given_kinds(args: argparse.Namespace) -> dict[str, str]:
     return given
 
 
-def _every_metric(extrapolator: Extrapolator) -> tuple[list[Result], dict[str, str]]:
+def _every_metric(
+    names: Iterable[str], estimate: Callable[[str], Result]
+) -> tuple[list[Result], dict[str, str]]:
     results, left_out = [], {}
-    for name in extrapolator.kinds:
+    for name in names:
         try:
-            results.append(extrapolator.estimate(name))
+            results.append(estimate(name))
         except OtherDesignError:
             raise
         except InputError as error:
@@ -95,18 +107,29 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e6 <= value < 1e16 else f"{value:,.7g}"
 
 
-def _summary(results: Sequence[Result], left_out: Mapping[str, str], runs: int) -> str:
-    lines = [f"The files are averaged as {runs} repeated runs."] if runs > 1 else []
-    for result in results:
-        value = result.value
-        line = f"{result.metric}: {_number(value.estimate)}"
-        if value.low is not None and value.high is not None:
-            line += f" (95% interval {_number(value.low)} to {_number(value.high)})"
-        lines.append(line + (f", weighted by {result.weighted_by}" if result.weighted_by else ""))
+def _with_interval(value: Estimate) -> str:
+    if value.low is None or value.high is None:
+        return _number(value.estimate)
+    return f"{_number(value.estimate)} (95% interval {_number(value.low)} to {_number(value.high)})"
+
+
+def _summary(results: Sequence[Result], left_out: Mapping[str, str], runs: Sequence[int]) -> str:
+    lines = [
+        f"The {files} are averaged as {count} repeated runs."
+        for files, count in zip(("files", "baseline's files"), runs, strict=False)
+        if count > 1
+    ]
     unbounded: dict[str, list[str]] = {}
     for result in results:
-        if reason := result.value.interval_reason:
+        if result.value:
+            weight = f", weighted by {result.weighted_by}" if result.weighted_by else ""
+            lines.append(f"{result.metric}: {_with_interval(result.value)}{weight}")
+        if result.ratio:
+            lines.append(f"{result.metric} ÷ the baseline's: {_with_interval(result.ratio)}")
+        if result.value and (reason := result.value.interval_reason):
             unbounded.setdefault(reason, []).append(result.metric)
+        elif result.ratio and (reason := result.ratio.interval_reason):
+            unbounded.setdefault(reason, []).append(f"the ratio of {result.metric}")
     for reason, names in unbounded.items():
         which = names[0] if len(names) == 1 else f"{len(names)} metrics"
         lines.append(f"No interval for {which}: {reason}.")
@@ -124,6 +147,14 @@ def _write(
     sizes = {"regions": len(of.regions), "runs": len(of.runs)}
     if args.output.suffix.casefold() == ".csv":
         table = pd.DataFrame(rows)[["metric", "estimate", "low", "high", "kind", "weighted_by"]]
+        if args.baseline:
+            table["baseline"] = [row["baseline"]["estimate"] for row in rows]
+            for column, key in (
+                ("ratio", "estimate"),
+                ("ratio_low", "low"),
+                ("ratio_high", "high"),
+            ):
+                table[column] = [row["ratio"][key] for row in rows]
         table = table.map(to_cell).assign(format_version=FORMAT_VERSION)
         write_text(args.output, table.to_csv(index=False))
     elif len(args.metric) == 1:
@@ -133,21 +164,37 @@ def _write(
         write_json(args.output, FORMAT_VERSION, {"metrics": metrics, "left_out": left_out} | sizes)
 
 
-def run(args: argparse.Namespace) -> None:
-    refuse_repeats(args.measurements, "--measurements")
-    refuse_overwrite([args.output], [args.regions, *args.measurements])
-    given = _given_kinds(args)
-    regions = read_regions(args.regions)
+def _measure(args: argparse.Namespace, paths: Sequence[Path], regions: list[Region]) -> Measured:
     names = [name for metric in args.metric for name in (metric, *metric.split("/"))]
-    measured = Measured([read_file(path, names) for path in args.measurements], regions)
+    measured = Measured(read_files(paths, names), regions)
     for one in measured.runs:
         check_lengths(one, args.instruction_tolerance)
-    extrapolator = Extrapolator(measured, given, args.repeats)
-    results = [extrapolator.estimate(metric) for metric in dict.fromkeys(args.metric)]
+    return measured
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_repeats(args.measurements, "--measurements")
+    refuse_repeats(args.baseline, "--baseline")
+    refuse_overwrite([args.output], [args.regions, *args.measurements, *args.baseline])
+    given = _given_kinds(args)
+    regions = read_regions(args.regions)
+    sides = [
+        _measure(args, paths, regions) for paths in (args.measurements, args.baseline) if paths
+    ]
+    design, *baseline = (Extrapolator(side, given, args.repeats) for side in sides)
+
+    def estimate(metric: str) -> Result:
+        result = design.compare(metric, *baseline) if baseline else design.estimate(metric)
+        if not (result.value or result.ratio):
+            refuse_unscaled(args.regions, regions, f"the total of {metric}")
+        return result
+
+    results = [estimate(metric) for metric in dict.fromkeys(args.metric)]
     left_out: dict[str, str] = {}
     if not results:
-        results, left_out = _every_metric(extrapolator)
+        results, left_out = _every_metric(design.kinds, estimate)
     if args.output:
-        _write(args, results, left_out, measured)
+        _write(args, results, left_out, sides[0])
     piped = args.output and args.output.resolve() == Path("/dev/stdout").resolve()
-    print(_summary(results, left_out, len(measured.runs)), file=sys.stderr if piped else sys.stdout)
+    summary = _summary(results, left_out, [len(side.runs) for side in sides])
+    print(summary, file=sys.stderr if piped else sys.stdout)

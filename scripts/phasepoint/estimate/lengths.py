@@ -62,13 +62,29 @@ def _subtract_warmups(run: Run, percent: float | None) -> None:
                 table[names] = table[names].diff()
 
 
+def _refuse_uneven(run: Run, counts: Sequence[float], percent: float | None) -> None:
+    """SimPoint's intervals have one length, even where the import was not told which."""
+    longest = max((count for count in counts if not isnan(count)), default=0)
+    for region, found in zip(run.regions, counts, strict=True):
+        unknown = region.unscaled and not _lengths(region) and not isnan(found)
+        if unknown and not _is_near(found, longest, region, percent):
+            raise InputError(
+                f"{run.place(region.region if run.key == 'region' else region.first_slice)}: has "
+                f"{found:,.0f} instructions, but another region has {longest:,.0f}. This one may "
+                "have ended early, or that one include its warm-up. If SimPoint's intervals did "
+                "differ in length, raise --instruction-tolerance."
+            )
+
+
 def check_lengths(run: Run, tolerance_percent: float | None) -> None:
     name = next(filter(None, (part.file.instructions for part in run.parts)), None)
     if name is None:
         return
     _refuse_lone_warmups(run.parts, run.regions)
     _subtract_warmups(run, tolerance_percent)
-    for region, found in zip(run.regions, run.unchecked(name).tolist(), strict=True):
+    counts = run.unchecked(name).tolist()
+    _refuse_uneven(run, counts, tolerance_percent)
+    for region, found in zip(run.regions, counts, strict=True):
         lengths = _lengths(region)
         if not lengths or isnan(found):
             continue

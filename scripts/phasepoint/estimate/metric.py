@@ -1,13 +1,14 @@
 """One metric's whole-run value, weighted as its kind demands."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from phasepoint.estimate.estimator import Estimate, estimate_ratio, estimate_total
 from phasepoint.estimate.measured import Floats, Measured
+from phasepoint.estimate.paired import Sample, design_ratio
 from phasepoint.estimate.repeats import refuse_designs
 from phasepoint.formats.kinds import (
     REGION_INSTRUCTIONS,
@@ -28,13 +29,24 @@ KINDS = "count, level, rate:COLUMN or inverse:COLUMN"
 @dataclass(frozen=True)
 class Result:
     metric: str
-    value: Estimate
+    value: Estimate | None
+    """None for a count, if the regions do not say how long the run is."""
+    sample: Sample
     kind: str
     weighted_by: str | None = None
+    baseline: "Result | None" = None
+    ratio: Estimate | None = None
 
     def content(self) -> dict[str, Any]:
         described = {"kind": self.kind, "weighted_by": self.weighted_by}
-        return {"metric": self.metric, **asdict(self.value), **described}
+        content = {"metric": self.metric, **_figures(self.value), **described}
+        if self.baseline:
+            content |= {"baseline": _figures(self.baseline.value), "ratio": _figures(self.ratio)}
+        return content
+
+
+def _figures(value: Estimate | None) -> dict[str, Any]:
+    return asdict(value) if value else {field.name: None for field in fields(Estimate)}
 
 
 class Extrapolator:
@@ -125,7 +137,7 @@ class Extrapolator:
             raise InputError(f"{name} is a rate of {weight}, which is 0 in every region.")
         # Both sides move with the divisor, so its scatter in a pilot is no error of the rate.
         value = estimate_ratio(self._measured.regions, above, below, (name, name))
-        return Result(metric, value, "rate", weight)
+        return Result(metric, value, Sample(above, below), "rate", weight)
 
     def estimate(self, metric: str) -> Result:
         regions = self._measured.regions
@@ -133,7 +145,8 @@ class Extrapolator:
         if divisor:
             sides = self._count(name), self._count(divisor[0])
             names = self._as_piloted(name), self._as_piloted(divisor[0])
-            return Result(metric, estimate_ratio(regions, *sides, names), "rate", divisor[0])
+            value = estimate_ratio(regions, *sides, names)
+            return Result(metric, value, Sample(*sides), "rate", divisor[0])
         match self.kinds[name]:
             case Unknown(reason):
                 raise self._ask(name, reason)
@@ -143,8 +156,22 @@ class Extrapolator:
                 raise self._ask(name, "it is a mean over time, but no one column is the duration")
             case Rate() as rate:
                 return self._rate(metric, name, rate)
-        total = estimate_total(regions, self._count(name), self._as_piloted(name))
-        return Result(metric, total, "count")
+        runs = self._count(name)
+        total = estimate_total(regions, runs, self._as_piloted(name))
+        return Result(metric, None if regions[0].unscaled else total, Sample(runs), "count")
+
+    def compare(self, metric: str, baseline: "Extrapolator") -> Result:
+        ours, theirs = self.estimate(metric), baseline.estimate(metric)
+        if (ours.kind == "count") != (theirs.kind == "count"):
+            raise InputError(
+                f"{metric} is a {ours.kind} in {self._path}, but a {theirs.kind} in "
+                f"{baseline._path}. Say which it is with --kind."
+            )
+        try:
+            ratio = design_ratio(self._measured.regions, ours.sample, theirs.sample)
+        except InputError as error:
+            raise InputError(f"{baseline._path}: {metric}: {error}") from None
+        return replace(ours, baseline=theirs, ratio=ratio)
 
     def _as_piloted(self, name: str) -> str:
         """The regions file's spelling, if this is the metric that they were selected for."""

@@ -22,7 +22,7 @@ from phasepoint.formats.metrics import (
     refuse_repeats,
     slice_values,
 )
-from phasepoint.formats.regions import Region, read_regions
+from phasepoint.formats.regions import Region, read_regions, refuse_unscaled
 from phasepoint.formats.window import Window, read_window
 from phasepoint.simulators.measurements import read_whole_run
 from phasepoint.support.errors import InputError, warn
@@ -177,6 +177,7 @@ def run(args: argparse.Namespace) -> None:
         [args.regions, args.alternatives, args.window, args.markers, *args.measurements],
     )
     regions = read_regions(args.regions)
+    refuse_unscaled(args.regions, regions, "a score")
     alternatives = read_alternatives(args.alternatives) if args.alternatives else []
     markers = read_markers(args.markers) if args.markers else None
     window = read_window(args.window) if args.window else None

@@ -62,6 +62,8 @@ class Region:
     """How many of the region's own slices are one kernel launch."""
     end_passes: int | None = None
     """How many of them end at `end_marker`."""
+    unscaled: int | None = None
+    """1 if the run's length is unknown, so that the multipliers are right only in proportion."""
     threads: int | None = None
     """How many did real work in the profile, if it says; the same in every row."""
 
@@ -142,7 +144,7 @@ def _rounding(weights: Sequence[str]) -> float:
     return min(max(to_decimals, to_digits), 0.0101)
 
 
-def _refuse_lost_rows(path: Path, regions: Mapping[int, Region], weights: Sequence[str]) -> None:
+def refuse_lost_rows(path: Path, regions: Mapping[int, Region], weights: Sequence[str]) -> None:
     shares = [region.weight for region in regions.values()]
     total = sum(shares)
     remedy = "Restore the file, or select again."
@@ -161,6 +163,15 @@ def _refuse_lost_rows(path: Path, regions: Mapping[int, Region], weights: Sequen
         raise InputError(
             f"{path}: the weights sum to {total:.6g}, not 1, so "
             f"{fault if total < 1 else 'there are rows too many, or they are not shares'}. {remedy}"
+        )
+
+
+def refuse_unscaled(path: Path, regions: Sequence[Region], wanted: str) -> None:
+    if regions[0].unscaled:
+        raise InputError(
+            f"{path}: does not say how long the whole run is, which {wanted} depends on. Import "
+            "the regions again with --slices, the run's number of intervals. Rates, such as "
+            "instructions/cycles, and ratios to a --baseline do without it."
         )
 
 
@@ -185,7 +196,7 @@ def read_regions(path: Path) -> list[Region]:
         raise InputError(f"{path}: lists no regions. Make it with `phasepoint select`.")
     if not any(region.multiplier for region in regions.values()):
         raise InputError(f"{path}: every multiplier is 0, so the regions stand for nothing.")
-    _refuse_lost_rows(path, regions, table["weight"].tolist())
+    refuse_lost_rows(path, regions, table["weight"].tolist())
     for one, other in pairwise(sorted(regions.values(), key=lambda region: region.first_slice)):
         if other.first_slice <= one.last_slice:
             raise InputError(

@@ -114,7 +114,7 @@ def _point(args: argparse.Namespace, marker: str | None, calls: int | None) -> P
     if marker == EXIT:
         return None
     if marker and calls and (address := split_address(marker)):
-        return Point(*address, calls)
+        return Point(*address, calls, address[1] if address[0] == NO_IMAGE else None)
     found = f"a slice ends at {marker}" if marker else "it has no markers"
     raise InputError(
         f"{args.regions}: {found}, but `{args.format}` needs addresses in host code: the ends of "

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from phasepoint.formats.regions import Region
+from phasepoint.formats.regions import Region, refuse_unscaled
 from phasepoint.simulators.addresses import (
     NO_IMAGE,
     Boundaries,
@@ -135,6 +135,7 @@ def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     if program and (base := link_address(program)) is not None:
         args.load_address = [(program.name, base), *args.load_address]
     boundaries = find_boundaries(regions, args, args.warmup)
+    refuse_unscaled(args.regions, regions, "each multiplier")
     text = (_json if args.json else _csv)(regions, boundaries, args.warmup)
     for region in regions:
         if not boundaries.at(region.first_slice):
