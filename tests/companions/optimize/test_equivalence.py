@@ -192,7 +192,7 @@ def statistics(done):
 
 @pytest.mark.parametrize(
     "kinds",
-    [["warps", "register+warps"], ["preload"], ["blocks"], ["rows", "register+rows+preload"]],
+    [["warps", "register+warps"], ["preload"], ["rows", "register+rows+preload"]],
     ids=" ".join,
 )
 def test_rewritten_kernels_give_the_same_bytes(kinds, rewritten, original, emulate):
@@ -201,12 +201,16 @@ def test_rewritten_kernels_give_the_same_bytes(kinds, rewritten, original, emula
         done = run(EMULATOR_STATISTICS="1", **order)
         assert done.returncode == 0, done.stdout[-100:] + done.stderr
         assert done.stdout == original.stdout
-    barriers, padding = statistics(done)
-    if kinds == ["blocks"]:
-        # The least multiple of 256 at which two blocks, each 1 KiB more, exceed 16 KiB.
-        assert (barriers, padding) == (statistics(original)[0], 7424)
-    else:
-        assert barriers > 1000
+    assert statistics(done)[0] > 1000 + statistics(original)[0]
+
+
+def test_block_throttling_changes_only_the_launches(rewritten, bodies, original, emulate):
+    text = rewritten("blocks")
+    assert program(bodies).partition("int main")[0] in text
+    done = emulate(text)(EMULATOR_STATISTICS="1")
+    assert done.stdout == original.stdout
+    # The least multiple of 256 at which two blocks, each 1 KiB more, exceed 16 KiB.
+    assert statistics(done) == [statistics(original)[0], 7424]
 
 
 def test_the_emulator_catches_the_faults_that_rewrites_must_not_have(plan_of, emulate):

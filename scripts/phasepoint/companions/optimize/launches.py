@@ -1,8 +1,8 @@
 """What the host code shows of a kernel: its block shapes, and which arrays are distinct."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from phasepoint.companions.optimize.project import Neighbours
@@ -35,26 +35,25 @@ class Host:
         self.uses = references(roots)
         self.variables = {n.key: n for root in roots for n in root.find("VAR_DECL", "PARM_DECL")}
         self._has_main = any(root.name == "main" and root.body for root in roots)
-        self._mentions = cache(self._count_mentions)
+        self._mentions = self._count_mentions()
 
-    def _count_mentions(self, name: str) -> int:
-        """Tokens that may mean a function of this name, and not a variable, a member or a path."""
+    def _count_mentions(self) -> Counter[str]:
+        """Tokens that may mean a function, and not a variable, a member or a path."""
         source = self.source
-        places = {
-            token.start
+        nodes = [node for root in source.declarations for node in root.walk()]
+        variables = [node for node in nodes if node.kind in ("VAR_DECL", "PARM_DECL")]
+        keys = {variable.key for variable in variables}
+        known = {(n.start, n.name) for n in nodes if n.kind == "DECL_REF_EXPR" and n.key in keys}
+        for variable in variables:
+            tokens = source.tokens[source.token_at(variable.start) : source.token_at(variable.end)]
+            known.update([(t.start, t.text) for t in tokens if t.text == variable.name][:1])
+        return Counter(
+            token.text
             for index, token in enumerate(source.tokens)
-            if token.text == name
+            if (token.start, token.text) not in known
             and source.spelt(index - 1) not in (".", "->")
             and source.spelt(index + 1) not in (".", "/")
-        }
-        named = [node for root in source.declarations for node in root.walk() if node.name == name]
-        variables = [node for node in named if node.kind in ("VAR_DECL", "PARM_DECL")]
-        keys = {variable.key for variable in variables}
-        declared = {
-            min((at for at in places if v.start <= at < v.end), default=0) for v in variables
-        }
-        used = {node.start for node in named if node.kind == "DECL_REF_EXPR" and node.key in keys}
-        return len(places - declared - used)
+        )
 
     def _neighbour_using(self, declared: Node) -> str | None:
         home = self.source.file_at(declared.start).path
@@ -109,7 +108,7 @@ class Host:
         escapes = any(not (call_of(use) or _is_queried(use)) for use in self.uses[function.key])
         if "kernel" in function.marks:
             escapes |= len(self.launches(function)) < len(calls)
-        if escapes or self._mentions(name) != len(declared) + len(used):
+        if escapes or self._mentions[name] != len(declared) + len(used):
             return f"{name} is also named elsewhere than in a plain call"
         if other := self._neighbour_using(function):
             return f"{other} may also call {name}"

@@ -9,14 +9,16 @@ dim3 blockDim, gridDim;
 namespace emulator {
 namespace {
 constexpr int LEFT = -1;
+typedef void *Place[5];
 struct Fiber {
     ucontext_t context;
+    Place place;
     int site;
     bool vote;
     char stack[32768];
 };
 Fiber *fibers = (Fiber *)calloc(1024, sizeof(Fiber)), *current;
-ucontext_t scheduler;
+Place scheduler;
 int votes;
 long barriers;
 size_t most_shared_bytes;
@@ -28,17 +30,18 @@ struct Statistics {
     }
 } statistics;
 
-// Unlike swapcontext, this pair leaves AddressSanitizer's view of the stacks alone.
-__attribute__((noinline, no_sanitize("address"))) void leave(ucontext_t *from, ucontext_t *to) {
-    volatile bool back = false;
-    getcontext(from);
-    if (!back) back = true, setcontext(to);
+// Unlike swapcontext, this leaves AddressSanitizer's view of the stacks alone, and makes no system call.
+__attribute__((noinline, no_sanitize("address"))) void jump(Place to) { __builtin_longjmp(to, 1); }
+__attribute__((noinline, no_sanitize("address"))) void leave(Place from, Place to, ucontext_t *fresh = nullptr) {
+    if (__builtin_setjmp(from)) return;
+    if (fresh) setcontext(fresh);
+    jump(to);
 }
 
 void start() {
     entry(entry_closure);
     current->site = LEFT;
-    leave(&current->context, &scheduler);
+    leave(current->place, scheduler);
 }
 
 void run_block(unsigned threads, bool reverse) {
@@ -47,12 +50,12 @@ void run_block(unsigned threads, bool reverse) {
         fiber->context.uc_stack = {fiber->stack, 0, sizeof fiber->stack};
         makecontext(&fiber->context, start, 0);
     }
-    for (;; ++barriers) {
+    for (bool first = true;; first = false, ++barriers) {
         for (unsigned turn = 0; turn < threads; ++turn) {
             const unsigned rank = reverse ? threads - 1 - turn : turn;
             threadIdx = {rank % blockDim.x, rank / blockDim.x % blockDim.y, rank / blockDim.x / blockDim.y};
             current = &fibers[rank];
-            leave(&scheduler, &current->context);
+            leave(scheduler, current->place, first ? &current->context : nullptr);
         }
         votes = 0;
         for (unsigned rank = 0; rank < threads; ++rank) {
@@ -69,7 +72,7 @@ void run_block(unsigned threads, bool reverse) {
 int barrier(int site, bool vote) {
     current->site = site;
     current->vote = vote;
-    leave(&current->context, &scheduler);
+    leave(current->place, scheduler);
     return votes;
 }
 
