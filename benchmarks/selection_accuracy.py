@@ -5,7 +5,9 @@
 
 A folder holds vectors.npz or *.bb.gz, markers.txt[.gz], run*.csv[.gz], and perhaps window.json
 and pilot*.csv. Without pilot files the first run is the pilot. The other runs score.
-A folder of the pipeline, results/NAME, will do.
+A folder of the pipeline, results/NAME, will do, and so will one of selection_record.py, which
+has no markers and no pilot. The net speed-up counts a warm-up before each region: 16 launches
+where there is a GPU stream, or else one slice.
 The method `single` is `pilot` with regions of one slice.
 """
 
@@ -24,16 +26,21 @@ from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, read_window
 from phasepoint.select.baselines import select_random, select_simpoint
-from phasepoint.select.profile import summarise, within
+from phasepoint.select.profile import is_gpu, summarise, within
 from phasepoint.select.sample import Sample, describe_regions
 from phasepoint.select.stratified import MAX_REGION_SLICES, MAX_REGIONS, Selector
 from phasepoint.simulators.measurements import read_measurements
 from synthetic_programs import PROGRAMS, Program
 
 SETTINGS = ("pilot-50", "vectors-50", "pilot-20", "simpoint-50", "xpupoint-20", "random-50")
+WARM_UP_LAUNCHES = 16
 
 
 def read_program(folder: Path, metric: str | None) -> Program:
+    if (folder / "small.csv.gz").exists():
+        metric = metric or "cycles"
+        modelled = pd.read_csv(folder / "small.csv.gz")[metric].to_numpy(dtype=np.float64)
+        return Program(read_streams(folder / "cpu.bb.gz"), None, metric, modelled[None], pilots=0)
     pilots = sorted(folder.rglob("pilot*.csv*"))
     timings = [*pilots, *sorted(folder.rglob("run[0-9]*.csv*"))]
     metric = metric or str(pd.read_csv(timings[0], nrows=0).columns[1])
@@ -94,24 +101,31 @@ class Trial:
 
         truth, work = self.runs.mean(axis=0).sum(), profile.instructions
         work = work[work.any(axis=1)]
+        on_gpu = any(is_gpu(stream.name) for stream in profile.streams)
         rows = []
         for sample in samples:
             regions = describe_regions(sample, profile)
             found = estimate_total(regions, region_totals(regions, self.runs), self.program.metric)
             low, high = (np.nan if bound is None else bound for bound in (found.low, found.high))
             counted = sample.totals(work) @ sample.multipliers / work.sum(axis=1)
+            simulated = np.zeros(self.runs.shape[1], dtype=bool)
+            for region in regions:
+                first = max(region.first_slice - (WARM_UP_LAUNCHES if on_gpu else 1), 0)
+                simulated[first : region.last_slice + 1] = True
             rows.append(
                 {
                     "regions": len(regions),
                     "slices": sum(region.slices for region in regions),
                     **asdict(self.scorer.score(regions)),
+                    "net_speedup": truth / self.runs.mean(axis=0)[simulated].sum(),
                     "block_error": self.unlike.score(regions).error_percent,
                     "instruction_error": 100 * np.abs(counted - 1).max(),
+                    "intervals": 100.0 * (found.low is not None),
                     "covered": np.nan if np.isnan(low) else 100.0 * (low <= truth <= high),
-                    "half_width": 100 * (high - found.estimate) / truth,
+                    "half_width": 50 * (high - low) / truth,
                 }
             )
-        return pd.DataFrame(rows).rename(columns=lambda name: name.removesuffix("_percent"))
+        return pd.DataFrame(rows, dtype=float).rename(columns=lambda n: n.removesuffix("_percent"))
 
 
 def summary(trials: dict[str, Trial], setting: str, seeds: Sequence[int]) -> pd.DataFrame:
@@ -120,12 +134,12 @@ def summary(trials: dict[str, Trial], setting: str, seeds: Sequence[int]) -> pd.
         draws = trial.run(setting, seeds)
         row = draws.mean()
         row["error_95th"] = draws["error"].quantile(0.95)
-        row["half_width"] = draws["half_width"].median()
-        row["width_to_error"] = row["half_width"] / row["error"]
+        row["width_to_rms"] = row["half_width"] / np.sqrt((draws["error"] ** 2).mean())
         rows[name] = row
     table = pd.DataFrame(rows).T
     overall = table.mean()
-    overall["speedup"] = np.exp(np.log(table["speedup"]).mean())
+    for column in ("speedup", "net_speedup"):
+        overall[column] = np.exp(np.log(table[column]).mean())
     table.loc["mean"] = overall
     return table
 

@@ -18,7 +18,7 @@ BLOCKS = 12
 @dataclass(frozen=True)
 class Program:
     streams: list[Stream]
-    markers: list[str]
+    markers: list[str] | None
     metric: str
     runs: Floats
     """A row for each timing run and a column for each slice."""

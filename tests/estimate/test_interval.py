@@ -21,9 +21,10 @@ def width(found):
 
 def test_the_interval_by_hand():
     # Each difference of 2 gives a variance of 2 a region; 30 regions have 20 degrees of freedom.
-    found = estimate_total(sample(30), np.array([[999.0, 1001.0] * 15]), "wall_ns")
+    # A tenth is added for long tails.
+    found = estimate_total(sample(30), np.array([[999.0, 1001.0] * 15]), "cycles")
     assert found.estimate == 3_000_000
-    assert width(found) == pytest.approx(2.086 * 100 * (30 * 2) ** 0.5, rel=1e-3)
+    assert width(found) == pytest.approx(1.1 * 2.086 * 100 * (30 * 2) ** 0.5, rel=1e-3)
 
 
 def test_measuring_every_slice_leaves_no_doubt():
@@ -40,25 +41,47 @@ def test_one_region_gives_no_interval():
 def test_noise_between_runs_widens_the_interval():
     steady = estimate_total(sample(4), np.full((2, 4), 10.0), "wall_ns")
     noisy = estimate_total(sample(4), np.array([[9.0, 11, 9, 11], [11, 9, 11, 9]]), "wall_ns")
-    assert width(steady) == 0 < width(noisy)
+    assert steady.low is None and "exactly alike" in steady.interval_reason
+    assert width(noisy) > 0
 
 
 def test_drift_of_whole_runs_widens_only_the_rerun_interval():
-    found = estimate_total(sample(4), np.outer([9.0, 10, 11], np.ones(4)), "wall_ns")
-    assert width(found) == pytest.approx(0, abs=1e-9)
+    found = estimate_total(sample(4), np.outer([9.0, 10, 11], [1, 1, 1, 1.0001]), "cycles")
+    assert 0 < width(found) < 1
     assert found.rerun_high - found.estimate == pytest.approx(4.303 * 400 / 3**0.5, rel=1e-3)
 
 
 def test_noise_that_the_pilot_saw_counts_for_its_own_metric():
     regions = [replace(region, metric="wall_ns", pilot=1.0) for region in sample(4)]
-    assert width(estimate_total(regions, np.ones((1, 4)), "wall_ns")) == pytest.approx(39.2, 1e-3)
-    assert width(estimate_total(regions, np.ones((1, 4)), "instructions")) == 0
+    for runs, variances in ((1, 2), (4, 1.25)):
+        found = estimate_total(regions, np.ones((runs, 4)), "wall_ns")
+        assert width(found) == pytest.approx(39.2 * variances**0.5, 1e-3)
+    assert estimate_total(regions, np.ones((1, 4)), "instructions").low is None
 
 
-def test_a_ratio_of_proportional_columns_is_certain():
+def test_stalls_that_no_region_met_raise_only_the_upper_bound_of_wall_time():
+    runs = np.array([[99.0, 101.0] * 15])
+    cycles, wall = (estimate_total(sample(30), runs, metric) for metric in ("cycles", "wall_ns"))
+    assert wall.low == cycles.low
+    assert cycles.high < wall.high == pytest.approx(1.04 * wall.estimate, rel=1e-4)
+
+
+def test_the_interval_from_peers_by_hand():
+    # Rates rise in even steps, so only the two ends are foretold wrongly, each by 1.
+    peers = [((1, 1.0),), *(((at - 1, 0.5), (at + 1, 0.5)) for at in range(1, 29)), ((28, 1.0),)]
+    regions = [
+        Region(at, at, at, 1 / 30, 100.0, expected=1.0, peers=peers[at], leverage=50, unseen=0.01)
+        for at in range(30)
+    ]
+    found = estimate_total(regions, 100.0 + np.arange(30)[None], "cycles")
+    assert found.estimate - found.low == pytest.approx(2.086 * 10, rel=1e-3)
+    assert found.high - found.estimate == pytest.approx(0.01 * found.estimate, rel=1e-3)
+
+
+def test_a_ratio_of_proportional_columns_has_no_interval_of_zero_width():
     cycles = np.random.default_rng(0).lognormal(0, 1, (1, 20))
     found = estimate_ratio(sample(20), 2 * cycles, cycles, ("instructions", "cycles"))
-    assert (found.low, found.estimate, found.high) == pytest.approx((2, 2, 2))
+    assert (found.low, found.estimate, found.high) == (None, pytest.approx(2), None)
 
 
 def test_a_ratios_interval_holds_about_19_times_in_20():

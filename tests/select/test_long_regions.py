@@ -13,7 +13,7 @@ from phasepoint.select.exchange import _Fit
 from phasepoint.select.model import build_model
 from phasepoint.select.sample import describe_regions
 from phasepoint.select.stratified import Selector
-from phasepoint.select.stretches import SquaredError, Stretches
+from phasepoint.select.stretches import StretchError, Stretches
 
 REGIONS = 10
 
@@ -108,7 +108,7 @@ def test_fixed_intervals_stay_single_even_when_the_last_is_a_kind_of_its_own(mak
 
 def test_swaps_keep_the_fit_equal_to_one_made_afresh(program):
     starts = np.arange(0, 600, 20)
-    error = SquaredError(build_model(program[0], 100), Stretches(starts, starts + 1 + starts % 7))
+    error = StretchError(build_model(program[0], 100), Stretches(starts, starts + 1 + starts % 7))
     fit = _Fit(error, 4)
     for stretch in range(20):
         if stretch >= 4:
@@ -142,7 +142,7 @@ def test_any_loop_gives_sound_regions(make_profile, step, repeats, limit, pilote
     assert found.interval_reason or 0 <= found.low <= found.estimate <= found.high < np.inf
 
 
-def test_the_commands_agree_and_can_be_held_to_single_slices(folder):
+def test_the_commands_agree_and_can_be_held_to_single_slices(folder, monkeypatch):
     folder.write("many.bb", [f"T:{1 + at % 30}:100" for at in range(3000)])
     folder.write("many.txt", [f"k{at % 30}" for at in range(3000)])
     folder.write("window.json", ['{"format_version": 1, "first_slice": 90, "last_slice": 2999}'])
@@ -150,6 +150,7 @@ def test_the_commands_agree_and_can_be_held_to_single_slices(folder):
     regions = folder.select(inputs)
     assert max(region.slices for region in regions) > 2 and not folder.stderr
     assert all(region.end_marker == f"k{region.last_slice % 30}" for region in regions)
+    monkeypatch.setattr("phasepoint.select.compare.COUNTS", [5])
     folder.run(f"compare {inputs} --output alternatives.csv")
     first = read_alternatives(folder.path / "alternatives.csv")[0]
     assert [region.rows for region in first.regions] == [region.rows for region in regions]

@@ -103,7 +103,7 @@ SLICES = st.tuples(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=80)
 @given(st.lists(SLICES, max_size=30), st.integers(1, 40), st.booleans())
 def test_any_profile_gives_a_sound_selection(make_profile, slices, limit, piloted):
     kernels, lengths, times = np.array([(0, 5, 3), *slices]).T

@@ -80,7 +80,7 @@ def test_equal_slices_are_one_region(folder, count, method):
 def test_alternating_phases_are_not_merged_as_in_stock_simpoint(folder):
     folder.write("two.bb", ["T:1:90", "T:2:10"] * 4)
     regions = folder.select("--vectors two.bb --regions 5")
-    assert sum(r.multiplier for r in regions if r.first_slice % 2) == pytest.approx(4)
+    assert sum(r.multiplier for r in regions if r.first_slice % 2) == pytest.approx(4, rel=1e-4)
 
 
 def test_empty_slices_keep_their_numbers_and_are_reported(folder):

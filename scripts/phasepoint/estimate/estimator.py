@@ -6,16 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
+from phasepoint.estimate.interval import is_census, spread, t95, why_no_interval
 from phasepoint.formats.regions import Region
 from phasepoint.support.errors import InputError
 
 Floats = NDArray[np.float64]
 
-_PERSISTENCES = np.linspace(0, 1, 11)
-# Neighbouring differences share their ends, which leaves two thirds of the degrees of freedom.
-_FREEDOM_OF_PAIRS = 2 / 3
+MOST_STALLS = 0.05
+_ROUNDING = 1e-7
+_ALL_ALIKE = (
+    "like regions measure exactly alike, so they cannot show how much the slices that were not "
+    "measured differ"
+)
 
 
 @dataclass(frozen=True)
@@ -40,72 +43,6 @@ def multipliers(regions: Sequence[Region]) -> Floats:
     return np.array([region.multiplier for region in regions])
 
 
-def _t95(freedom: float) -> float:
-    return float(stdtrit(freedom, 0.975))
-
-
-def _why_no_interval(regions: Sequence[Region]) -> str | None:
-    if any(not r.expected or r.deviation is None or r.mismatch is None for r in regions):
-        return (
-            "the regions are not a probability sample, or their file lacks the columns expected, "
-            "deviation and mismatch; `phasepoint select` writes them with its default method"
-        )
-    if len(regions) == 1 and regions[0].multiplier != 1:
-        return "one region cannot show how much the slices differ; select more"
-    return None
-
-
-class _Design:
-    """The columns that say how the regions were drawn."""
-
-    def __init__(self, regions: Sequence[Region]) -> None:
-        positions = {region.region: at for at, region in enumerate(regions)}
-        self.multipliers = multipliers(regions)
-        self.usual = np.array([r.expected for r in regions], dtype=np.float64)
-        self.pilot = np.array([r.pilot or r.expected for r in regions], dtype=np.float64)
-        self.noise = np.array([r.deviation for r in regions], dtype=np.float64) ** 2
-        self.mismatch = max(region.mismatch or 0 for region in regions)
-        self.twins = np.array(
-            [at if r.twin is None else positions.get(r.twin, at) for at, r in enumerate(regions)]
-        )
-        self.paired = (self.twins != np.arange(len(regions))) & (self.noise > 0)
-
-    def variances(self, values: Floats, scales: Floats, persistence: float) -> tuple[float, float]:
-        """The estimate's variance from differences within strata, and from its mix of work."""
-        expected = self.usual + persistence * (self.pilot - self.usual)
-        masses, paired, twins = self.multipliers * expected, self.paired, self.twins[self.paired]
-        rates, levels = values / expected, (scales / expected) ** 2
-        terms = masses**2 * self.noise
-        gaps = (rates[paired] - rates[twins]) ** 2 / (self.noise[paired] + self.noise[twins])
-        seen = terms[paired] @ gaps
-        # A region with no twin is taken to be as much noisier than forecast as the others are.
-        foreseen = terms[paired] @ (levels[paired] + levels[twins]) / 2
-        alone = (seen / foreseen if foreseen else 1) * (terms[~paired] @ levels[~paired])
-        spread = np.average((rates - np.average(rates, weights=masses)) ** 2, weights=masses)
-        return float(seen + alone), float(spread * (self.mismatch * masses.sum()) ** 2)
-
-    def half_width(self, runs: Floats, scales: Floats, as_piloted: Floats | None) -> float:
-        """`runs` are free of drift; `scales` are their magnitudes, as they may be differences."""
-        values = runs.mean(axis=0)
-        fits = [self.variances(values, scales, persistence) for persistence in _PERSISTENCES]
-        best = int(np.argmin(np.sum(fits, axis=1)))
-        within, mix = fits[best]
-        if len(runs) > 1:
-            unmeasured = self.multipliers * np.maximum(self.multipliers - 1, 0)
-            within = max(within, float(unmeasured @ runs.var(axis=0, ddof=1)) / len(runs))
-        terms = ((self.multipliers * scales) ** 2 * self.noise)[self.paired]
-        shares = terms / terms.sum() if terms.any() else np.ones(1)
-        width = _t95(max(_FREEDOM_OF_PAIRS / float(shares @ shares), 2)) * math.sqrt(within + mix)
-        if as_piloted is None:
-            return width
-        # A sample mostly misses rare stalls, but the pilot saw every slice. Its scatter counts
-        # unless the regions show that it recurs, for then the multipliers have allowed for it.
-        # `noise` is half of that scatter, and the most that is ever assumed.
-        chance = min(1, 2 * (1 - _PERSISTENCES[best]))
-        piloted = chance * ((self.multipliers * as_piloted) ** 2 @ self.noise)
-        return max(width, _t95(math.inf) * math.sqrt(piloted))
-
-
 def _without_drift(regions: Sequence[Region], runs: Floats) -> Floats:
     """Scale each run to the mean total: a slow run slows the regions and the rest alike."""
     totals = runs @ multipliers(regions)
@@ -117,13 +54,29 @@ def _was_piloted(regions: Sequence[Region], metric: str) -> bool:
     return first.pilot is not None and (first.metric or "").casefold() == metric.casefold()
 
 
-def _with_interval(estimate: float, width: float, each_run: Floats) -> Estimate:
-    bounds = max(estimate - width, 0), estimate + width
+def _unmet_stalls(regions: Sequence[Region], metric: str, gap: float, runs: int) -> float:
+    """The share of wall time that stalls which hit no region may add. A quiet machine has few."""
+    if "wall" not in metric.casefold() or is_census(regions):
+        return 0.0
+    if not _was_piloted(regions, metric):
+        return min(2 * gap, MOST_STALLS)
+    # The pilot's own stalls are in the width already, but a single run may have many more.
+    return min(gap, MOST_STALLS) if runs == 1 else 0.0
+
+
+def _unseen(regions: Sequence[Region]) -> float:
+    """Code that no region resembles may well cost twice what the rest does."""
+    return max(region.unseen or 0 for region in regions)
+
+
+def _with_interval(estimate: float, below: float, above: float, each_run: Floats) -> Estimate:
+    def bounds(drift: float) -> tuple[float, float]:
+        return max(estimate - math.hypot(below, drift), 0), estimate + math.hypot(above, drift)
+
     if len(each_run) == 1 or not np.isfinite(each_run).all():
-        return Estimate(estimate, *bounds)
-    drift = _t95(len(each_run) - 1) * float(each_run.std(ddof=1)) / math.sqrt(len(each_run))
-    wider = math.hypot(width, drift)
-    return Estimate(estimate, *bounds, None, max(estimate - wider, 0), estimate + wider)
+        return Estimate(estimate, *bounds(0))
+    drift = t95(len(each_run) - 1) * float(each_run.std(ddof=1)) / math.sqrt(len(each_run))
+    return Estimate(estimate, *bounds(0), None, *bounds(drift))
 
 
 def _total(regions: Sequence[Region], runs: Floats) -> float:
@@ -133,17 +86,20 @@ def _total(regions: Sequence[Region], runs: Floats) -> float:
 def estimate_total(regions: Sequence[Region], runs: Floats, metric: str) -> Estimate:
     """`runs` has a row for each repeated run and a column for each region."""
     total = _total(regions, runs)
-    if reason := _why_no_interval(regions):
+    if reason := why_no_interval(regions):
         return Estimate(total, interval_reason=reason)
     if total == 0:
         return Estimate(
             total, interval_reason="every region measures 0, though other slices may not"
         )
     mean = runs.mean(axis=0)
-    width = _Design(regions).half_width(
-        _without_drift(regions, runs), mean, mean if _was_piloted(regions, metric) else None
-    )
-    return _with_interval(total, width, runs @ multipliers(regions))
+    piloted = mean if _was_piloted(regions, metric) else None
+    width, gap = spread(regions, _without_drift(regions, runs), mean, piloted)
+    if width <= _ROUNDING * total and not is_census(regions):
+        return Estimate(total, interval_reason=_ALL_ALIKE)
+    stalls = _unmet_stalls(regions, metric, gap, len(runs))
+    above = max(math.hypot(width, total * _unseen(regions)), total * stalls)
+    return _with_interval(total, width, above, runs @ multipliers(regions))
 
 
 def estimate_ratio(
@@ -154,14 +110,21 @@ def estimate_ratio(
     if divisor == 0:
         raise InputError(f"{metrics[1]} is 0 in every region, so there is nothing to divide by.")
     ratio = _total(regions, above) / divisor
-    if reason := _why_no_interval(regions):
+    if reason := why_no_interval(regions):
         return Estimate(ratio, interval_reason=reason)
     sides = _without_drift(regions, above), ratio * _without_drift(regions, below)
     means = [side.mean(axis=0) for side in sides]
     piloted = [mean for mean, m in zip(means, metrics, strict=True) if _was_piloted(regions, m)]
-    width = _Design(regions).half_width(
-        sides[0] - sides[1], np.mean(means, axis=0), piloted[0] if len(piloted) == 1 else None
+    as_piloted = piloted[0] if len(piloted) == 1 else None
+    width, gap = spread(regions, sides[0] - sides[1], np.mean(means, axis=0), as_piloted)
+    if width <= _ROUNDING * ratio * divisor and not is_census(regions):
+        return Estimate(ratio, interval_reason=_ALL_ALIKE)
+    # Unseen code moves a ratio only as far as its own ratio differs, as some region's does.
+    most_apart = max(
+        (abs(a - b) / max(a, b) for a, b in zip(*means, strict=True) if a > 0 or b > 0), default=0
     )
+    width = math.hypot(width / divisor, ratio * _unseen(regions) * most_apart)
+    raised, lowered = (ratio * _unmet_stalls(regions, m, gap, len(above)) for m in metrics)
     with np.errstate(divide="ignore", invalid="ignore"):
         each_run = (above @ multipliers(regions)) / (below @ multipliers(regions))
-    return _with_interval(ratio, width / divisor, each_run)
+    return _with_interval(ratio, max(width, lowered), max(width, raised), each_run)

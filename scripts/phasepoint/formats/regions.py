@@ -66,6 +66,14 @@ class Region:
     """1 if the run's length is unknown, so that the multipliers are right only in proportion."""
     threads: int | None = None
     """How many did real work in the profile, if it says; the same in every row."""
+    instruction_share: float | None = None
+    """Of the run, where no pilot was seen and the multipliers meet the instruction total."""
+    peers: tuple[tuple[int, float], ...] | None = None
+    """Other regions of its phase, each with its weight in a forecast of this one's rate."""
+    leverage: float | None = None
+    """The square of that forecast's miss, times this, is part of the estimate's variance."""
+    unseen: float | None = None
+    """The share of the run whose code is unlike every region's; the same in every row."""
 
     @property
     def rows(self) -> slice:
@@ -102,13 +110,31 @@ def _count(cell: str) -> int:
     return int(cell) if cell.isdecimal() else int(value)
 
 
+def _peers(cell: str) -> tuple[tuple[int, float], ...]:
+    pairs = (word.removeprefix("r").split("=") for word in cell.split())
+    peers = tuple((_count(region), float(weight)) for region, weight in pairs)
+    if not abs(sum(weight for _, weight in peers) - 1) < 0.01:
+        raise ValueError(cell)
+    return peers
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, tuple):
+        return " ".join(f"r{region}={weight:.6f}" for region, weight in value)
+    return to_cell(value)
+
+
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **{field.name: _count for field in fields(Region)},
-    **dict.fromkeys(
-        ("weight", "multiplier", "pilot", "expected", "deviation", "mismatch"), _amount
-    ),
+    **dict.fromkeys(("weight", "multiplier", "pilot", "expected"), _amount),
+    **dict.fromkeys(("instruction_share", "deviation", "mismatch", "leverage", "unseen"), _amount),
+    "peers": _peers,
     **dict.fromkeys(("start_marker", "end_marker", "metric"), from_cell),
     "format_version": _count,
+}
+_KINDS: dict[Callable[[str], Any], str] = {
+    _count: "a whole number, 0 or more",
+    _peers: "regions with weights that sum to 1, such as r2=0.25 r7=0.75",
 }
 
 
@@ -118,7 +144,7 @@ def write_regions(path: Path, regions: Sequence[Region]) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*columns, "format_version"])
         for region in regions:
-            writer.writerow([*(to_cell(getattr(region, c)) for c in columns), FORMAT_VERSION])
+            writer.writerow([*(_cell(getattr(region, c)) for c in columns), FORMAT_VERSION])
 
 
 def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:
@@ -129,10 +155,8 @@ def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:
             try:
                 values[column] = parse(cell)
             except ValueError:
-                kind = "a whole number" if parse is _count else "a number"
-                raise InputError(
-                    f"{place}: {column} is {cell!r}, but must be {kind}, 0 or more."
-                ) from None
+                kind = _KINDS.get(parse, "a number, 0 or more")
+                raise InputError(f"{place}: {column} is {cell!r}, but must be {kind}.") from None
     return values
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from phasepoint.select.draw import find_twins, least_usual
+from phasepoint.select.draw import find_twins, least_usual, meet_instructions
 from phasepoint.select.exchange import exchange, fit_multipliers
 from phasepoint.select.model import Model
 from phasepoint.select.partition import Floats, Integers, sum_by
 from phasepoint.select.sample import ErrorModel
 from phasepoint.select.strata import Strata
-from phasepoint.select.stretches import SquaredError, Stretches, offer_stretches
+from phasepoint.select.stretches import StretchError, Stretches, offer_stretches
 
 NOTABLE_SHARE = 0.05
 MOST_COST = 0.02
@@ -39,10 +39,14 @@ def balance(
     longest = int(np.clip(_LENGTH_RANGE * budget * len(numbers) / len(drawn), 1, longest))
     offers = offer_stretches(model, numbers, drawn, longest, seed)
     costs = offers.sums(model.forecast.expected) + warm_up
-    error = SquaredError(model, offers)
+    error = StretchError(model, offers)
     chosen = exchange(error, offers, costs, len(drawn), price, budget)
     regions = offers[chosen[np.argsort(offers.starts[chosen])]]
-    return regions, fit_multipliers(SquaredError(model, regions, _INSISTENCE))
+    multipliers = fit_multipliers(StretchError(model, regions, _INSISTENCE))
+    if model.per_instruction is not None:
+        shares = regions.sums(model.per_instruction)
+        multipliers = meet_instructions(multipliers, shares, multipliers > 1)
+    return regions, multipliers
 
 
 def nearest_regions(model: Model, regions: Stretches) -> Integers:
@@ -57,7 +61,7 @@ def nearest_regions(model: Model, regions: Stretches) -> Integers:
 def describe_balance(model: Model, regions: Stretches, multipliers: Floats) -> ErrorModel:
     forecast, usual = model.forecast, least_usual(model)
     expected = regions.sums(usual)
-    deviations = np.sqrt(regions.sums(forecast.noise) * (1 - 1 / multipliers)) / expected
+    deviations = np.sqrt(regions.sums(forecast.noise) * (1 - 1 / multipliers).clip(0)) / expected
 
     mixes = regions.by_atom(model, usual).toarray() / expected[:, None]
     shared = mixes @ model.likeness @ mixes.T
@@ -71,4 +75,5 @@ def describe_balance(model: Model, regions: Stretches, multipliers: Floats) -> E
     # A region that mixes kinds of work averages their factors, and so hides how much they differ.
     masses = multipliers * expected / (multipliers @ expected)
     visible = max(float(masses @ own - masses @ shared @ masses), _LEAST_VISIBLE**2) ** 0.5
-    return ErrorModel(expected, deviations, twins, mismatch, visible)
+    shares = None if model.per_instruction is None else regions.sums(model.per_instruction)
+    return ErrorModel(expected, deviations, twins, mismatch, visible, shares)

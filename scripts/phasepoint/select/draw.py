@@ -1,6 +1,7 @@
 """Draw a slice from each stratum, and work out its multiplier and what its interval needs."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 
@@ -10,6 +11,9 @@ from phasepoint.select.sample import ErrorModel
 
 KNOWN_TOTAL = 0.5
 """What missing a known total counts for; a miss that depends on unknown factors counts 0.35."""
+INSTRUCTION_TOTAL = 30.0
+"""So much more that a stream's instructions are met wherever the multipliers can meet them."""
+_FIRM_TOTAL = 5.0
 LEAST_RELUCTANCE = 0.03
 GREATEST_ADJUSTMENT = 3.0
 TWIN_LIKENESS = 0.85
@@ -29,10 +33,13 @@ def draw_slices(model: Model, strata: Integers, seed: int) -> Integers:
     ]
 
 
-def calibrate(model: Model, strata: Integers, slices: Integers) -> Floats:
+def calibrate(
+    model: Model, strata: Integers, slices: Integers, firm: Floats | None = None
+) -> Floats:
     """The inverse of each slice's chance, adjusted to reproduce the totals that are known.
 
     A multiplier moves less the noisier its slice is, and one that stands alone stays at 1.
+    `firm` has a column for each further total, which yields only to the instructions.
     """
     stratum_sizes = sum_by(strata, model.sizes)
     multipliers = stratum_sizes / model.sizes[slices]
@@ -41,13 +48,18 @@ def calibrate(model: Model, strata: Integers, slices: Integers) -> Floats:
         return multipliers
     atoms = model.atoms[slices]
     atom_multipliers = stratum_sizes / sum_by(model.atoms, model.sizes)[atoms]
-    known = KNOWN_TOTAL * model.totals[slices] * multipliers[:, None]
+    columns = [KNOWN_TOTAL * model.totals, *([] if firm is None else [_FIRM_TOTAL * firm])]
+    # A handful of regions cannot meet every total, and then the pilot's matters most.
+    if model.per_instruction is not None or free.sum() >= 2 * (model.work.shape[1] + 1):
+        columns.append(INSTRUCTION_TOTAL * model.work)
+    totals = np.column_stack(columns)
+    known = totals[slices] * multipliers[:, None]
 
     # The expected squared error is a quadratic in the relative adjustments.
     among = model.covariance[np.ix_(atoms, atoms)] * np.outer(atom_multipliers, atom_multipliers)
     among += known @ known.T
     shortfall = model.covariance[atoms].sum(axis=1) * atom_multipliers - among.sum(axis=1)
-    shortfall += known @ (KNOWN_TOTAL * model.totals.sum(axis=0))
+    shortfall += known @ totals.sum(axis=0)
     among += np.diag(
         multipliers**2 * model.forecast.noise[slices] + (LEAST_RELUCTANCE * stratum_sizes) ** 2
     )
@@ -60,7 +72,18 @@ def calibrate(model: Model, strata: Integers, slices: Integers) -> Floats:
         method="bvls",
     )
     multipliers[free] *= 1 + fit.x / scale
-    return multipliers
+    if model.per_instruction is None:
+        return multipliers
+    return meet_instructions(multipliers, model.per_instruction[slices], free)
+
+
+def meet_instructions(multipliers: Floats, shares: Floats, free: NDArray[np.bool_]) -> Floats:
+    """Scale the `free` ones by what a fit left over: next to nothing, unless they are very few."""
+    counted = multipliers * shares
+    left = 1 - counted[~free].sum()
+    if left < 1e-9 or not counted[free].any():
+        return multipliers
+    return np.where(free, multipliers * left / counted[free].sum(), multipliers)
 
 
 def least_usual(model: Model) -> Floats:
@@ -87,4 +110,5 @@ def describe_errors(
     excess = -sum_by(model.atoms, forecast.expected)
     np.add.at(excess, atoms, multipliers * forecast.expected[slices])
     mismatch = max(float(excess @ model.likeness @ excess), 0.0) ** 0.5
-    return ErrorModel(usual[slices], deviations, twins, mismatch)
+    shares = None if model.per_instruction is None else model.per_instruction[slices]
+    return ErrorModel(usual[slices], deviations, twins, mismatch, instruction_shares=shares)

@@ -1,16 +1,33 @@
 """Swap regions for better stretches one at a time, as in Fedorov's exchange for experiments."""
 
+from typing import Protocol
+
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from phasepoint.select.partition import Floats, Integers
-from phasepoint.select.stretches import SquaredError, Stretches
+from phasepoint.select.stretches import Stretches
 
 _ROUNDS = 8
 _MOST_SWAPS = 1000
 _PRICE_RESPONSE = 0.12
 """How fast the price follows the cost. Above about 0.3 it overshoots and never settles."""
+
+
+class SquaredError(Protocol):
+    """For multipliers m it is `unexplained` − 2 m·`with_total` + m·C m."""
+
+    @property
+    def unexplained(self) -> float: ...
+    @property
+    def with_total(self) -> Floats: ...
+    @property
+    def variances(self) -> Floats:
+        """The diagonal of C."""
+
+    def covariances(self, one: int) -> Floats:
+        """A row of C."""
 
 
 class _Fit:
@@ -56,21 +73,26 @@ def exchange(
     regions: int,
     least_price: float,
     budget: float,
+    phases: Integers | None = None,
+    rounds: int = _ROUNDS,
 ) -> Integers:
     """The stretches with the least deviation + `least_price` × cost found within `budget`.
 
     The search starts from the first `regions` stretches, and returns those if it finds no better.
+    If `phases` label the stretches, the last of a phase gives way only to another of that phase.
     """
     fit, taken = _Fit(error, regions), np.zeros(len(costs), dtype=np.int64)
     for place in range(regions):
         fit.fill(place, place)
         taken[stretches.overlapping(place)] += 1
     best, least, price = fit.chosen.copy(), np.inf, least_price
-    for swap in range(min(_ROUNDS * regions, _MOST_SWAPS)):
+    for swap in range(min(rounds * regions, _MOST_SWAPS)):
         place = swap % regions
         taken[stretches.overlapping(choice := fit.chosen[place])] -= 1
         fit.empty(place)
         useful = np.flatnonzero((taken == 0) & (fit.shortfall > 0) & (fit.novelty > 0))
+        if phases is not None and (phases[fit.chosen] == phases[choice]).sum() == 1:
+            useful = useful[phases[useful] == phases[choice]]
         if len(useful):
             left = fit.squared_error - fit.shortfall[useful] ** 2 / fit.novelty[useful]
             choice = useful[np.argmin(np.sqrt(np.maximum(left, 0)) + price * costs[useful])]

@@ -38,9 +38,9 @@ class Forecast:
         return self.usual + self.lasting
 
 
-def forecast_from_length(shares: Floats) -> Forecast:
-    """Without a pilot, half the run is taken to be a cost per slice and half per instruction."""
-    usual = (1 / len(shares) + shares.mean(axis=1)) / 2
+def forecast_from_length(shares: Floats, per_slice: float) -> Forecast:
+    """Without a pilot, a share of the run is a cost `per_slice`, and the rest per instruction."""
+    usual = per_slice / len(shares) + (1 - per_slice) * shares.mean(axis=1)
     return Forecast(usual, np.zeros(len(usual)), (ASSUMED_NOISE * usual) ** 2)
 
 

@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from phasepoint.formats.metrics import is_gpu_metric
 from phasepoint.select.forecast import Forecast, forecast_from_length, forecast_from_pilots
 from phasepoint.select.partition import Floats, Integers, partition, sum_by
+from phasepoint.select.phases import Phases
 from phasepoint.select.profile import Profile, is_gpu
 
 FACTOR_SPREAD = 0.35
@@ -26,6 +27,8 @@ LOG_LENGTH = 0.5
 PREVIOUS_MARKER = 0.2
 WHOLE_RUN_APART = 0.05
 OWN_MARKER = 2.0
+PLAIN_RUN_APART = 0.3
+"""With no marker or pilot to go by, the place in the run is the best clue to the data."""
 
 # The columns of a slice's point. A marker is four random numbers, and its own comes after _CODE.
 _CODE, _BEFORE, _WHEN, _LASTING = slice(None, -10), slice(-6, -2), -2, -1
@@ -40,6 +43,10 @@ class Model:
     """In its stratum, a slice's chance of being drawn is proportional to this."""
     totals: Floats
     """A column for each quantity whose total is known, and which regions should reproduce."""
+    work: Floats
+    """A column for each stream's instruction shares, whose totals the regions must meet."""
+    per_instruction: Floats | None
+    """Without a pilot: the forecast, were all of the cost per instruction."""
     atoms: Integers
     """For each slice, its atom. The rest has a row and a column for each atom."""
     likeness: Floats
@@ -49,6 +56,9 @@ class Model:
     context: Floats
     """What is left of a likeness, given that the marker before and the time of the run matter a
     little too. It shapes the strata but not the multipliers, so that exact repeats stay exact."""
+    phases: Phases
+    places: NDArray[np.float32] | None
+    """For each slice of a plain profile: its signature, its lengths and when it ran."""
 
 
 def _points(profile: Profile) -> NDArray[np.float32]:
@@ -89,10 +99,12 @@ def build_model(profile: Profile, atom_count: int) -> Model:
     points = _points(profile)
     shares, measured = _shares(profile)
     if profile.pilots is None:
-        forecast = forecast_from_length(shares[:, measured])
+        # Passing a marker has a cost of its own. Ending an interval has none.
+        per_slice = 0 if profile.plain else 0.5
+        forecast = forecast_from_length(shares[:, measured], per_slice)
         # The cost per slice and that per instruction each have a factor of their own.
         known = np.column_stack([np.full(len(shares), 1 / len(shares)), shares[:, measured]])
-        parts = known / np.array([2, *[2 * measured.sum()] * measured.sum()])
+        parts = known * np.r_[per_slice, np.full(measured.sum(), (1 - per_slice) / measured.sum())]
         side = shares[:, ~measured]
     else:
         forecast = forecast_from_pilots(profile.pilots[:, profile.candidates], points, markers)
@@ -103,7 +115,8 @@ def build_model(profile: Profile, atom_count: int) -> Model:
 
     # Slices that are alike in all else are told apart by when they ran and by the pilot.
     if np.ptp(points, axis=0).any() or np.ptp(sizes) > 0:
-        points[:, _WHEN] = np.linspace(0, WHOLE_RUN_APART / FACTOR_SPREAD, len(points))
+        apart = PLAIN_RUN_APART if profile.plain else WHOLE_RUN_APART / FACTOR_SPREAD
+        points[:, _WHEN] = np.linspace(0, apart, len(points))
     points[:, _LASTING] = forecast.lasting / sizes / FACTOR_SPREAD
     atoms = partition(points, atom_count, weights=sizes)
 
@@ -112,7 +125,10 @@ def build_model(profile: Profile, atom_count: int) -> Model:
     by_size = np.argsort(sizes, kind="stable")
     atom_markers = np.empty(len(mass), dtype=np.int64)
     atom_markers[atoms[by_size]] = markers[by_size]
-    likeness = _likeness(centres[:, _CODE], atom_markers)
+    telling = np.arange(points.shape[1])[_CODE]
+    if profile.plain:
+        telling, atom_markers[:] = np.r_[telling, _WHEN], 0
+    likeness = _likeness(centres[:, telling], atom_markers)
     columns = [*parts.T, *(SIDE_TOTAL * side.T)]
     scaled = FACTOR_SPREAD * np.column_stack([sum_by(atoms, column) for column in columns])
     lasting = sum_by(atoms, forecast.lasting)
@@ -120,4 +136,21 @@ def build_model(profile: Profile, atom_count: int) -> Model:
     totals = np.column_stack([known, side, forecast.lasting])
     setting = np.column_stack([centres[:, _BEFORE], FACTOR_SPREAD * centres[:, _WHEN]])
     context = (1 + np.exp(-cdist(setting, setting, "sqeuclidean"))) / 2
-    return Model(forecast, sizes, totals, atoms, likeness, covariance, context)
+    # A pilot shows which code matters, so then no region is set aside for any.
+    signatures = centres[:, : profile.streams[0].signatures.shape[1]] * (profile.pilots is None)
+    own_work = shares[:, measured].mean(axis=1)
+    phases = Phases(signatures, sum_by(atoms, own_work))
+    places = points.take(telling, axis=1) if profile.plain else None
+    return Model(
+        forecast,
+        sizes,
+        totals,
+        shares,
+        own_work if profile.pilots is None else None,
+        atoms,
+        likeness,
+        covariance,
+        context,
+        phases,
+        places,
+    )

@@ -14,6 +14,8 @@ from phasepoint.formats.window import Window
 from phasepoint.select.projection import project
 
 SIGNATURE_DIMENSIONS = 24
+UNMARKED_DIMENSIONS = 64
+"""With no markers to tell slices apart, their code must be seen more sharply."""
 
 
 def is_gpu(stream_name: str) -> bool:
@@ -89,6 +91,11 @@ class Profile:
         ids: dict[str, int] = {}
         return np.array([ids.setdefault(m, len(ids)) for m in self.run_markers[self.window.rows]])
 
+    @cached_property
+    def plain(self) -> bool:
+        """Whether code is all that tells slices apart, as in SimPoint's intervals."""
+        return self.pilots is None and not self.marker_ids[:-1].any()
+
     def without_pilot(self) -> "Profile":
         return replace(self, pilots=None)
 
@@ -100,11 +107,13 @@ def summarise(
     streams: Sequence[Stream], markers: Sequence[str] | None, window: Window | None = None
 ) -> Profile:
     window = window or Window(0, streams[0].slices - 1)
+    marked = markers is not None and len(set(markers[window.rows][:-1])) > 1
+    dimensions = SIGNATURE_DIMENSIONS if marked else UNMARKED_DIMENSIONS
     summaries = [
         Summary(
             stream.name,
             stream.instructions(),
-            project([within(stream, window)], SIGNATURE_DIMENSIONS, seed).astype(np.float32),
+            project([within(stream, window)], dimensions, seed).astype(np.float32),
         )
         for seed, stream in enumerate(streams)
     ]

@@ -26,6 +26,17 @@ class ErrorModel:
     mismatch: float
     visible: float = 1.0
     """How much of the spread between kinds of work shows as a spread between regions."""
+    instruction_shares: Floats | None = None
+
+
+@dataclass(frozen=True)
+class PeerModel:
+    """What an interval needs where regions were chosen and not drawn. `Region` explains it."""
+
+    expected: Floats
+    peers: Sequence[dict[int, float]]
+    leverages: Floats
+    unseen: float
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,7 @@ class Sample:
     multipliers: Floats
     strata: Integers
     """For each slice of the window, the position in `slices` of the one that stands for it."""
-    errors: ErrorModel | None = None
+    errors: ErrorModel | PeerModel | None = None
     weights: Floats | None = None
     """Only from a method that defines its own."""
     lengths: Integers | None = None
@@ -78,12 +89,21 @@ def bare_regions(sample: Sample, profile: Profile, interval: int | None = None) 
 def _error_columns(sample: Sample, profile: Profile, number: int) -> dict[str, Any]:
     if (errors := sample.errors) is None:
         return {}
+    if isinstance(errors, PeerModel):
+        return {
+            "expected": float(errors.expected[number]),
+            "peers": tuple(errors.peers[number].items()) or None,
+            "leverage": float(errors.leverages[number]),
+            "unseen": errors.unseen,
+        }
     columns = {
         "expected": float(errors.expected[number]),
         "deviation": float(errors.deviations[number]),
         "twin": int(errors.twins[number]) if errors.twins[number] >= 0 else None,
         "mismatch": errors.mismatch / errors.visible,
     }
+    if errors.instruction_shares is not None:
+        columns["instruction_share"] = float(errors.instruction_shares[number])
     if profile.pilots is None:
         return columns
     rows = slice(sample.slices[number], sample.last_slices[number] + 1)

@@ -12,12 +12,13 @@ from phasepoint.formats.selection import write_warnings
 from phasepoint.select.baselines import XPUPOINT_REGIONS, select_random, select_simpoint
 from phasepoint.select.inputs import DEFAULT_REGIONS, add_input_arguments, input_paths, load_inputs
 from phasepoint.select.profile import Profile
-from phasepoint.select.sample import Sample, describe_regions
+from phasepoint.select.sample import PeerModel, Sample, describe_regions
 from phasepoint.select.stratified import MAX_REGIONS, Selector
 from phasepoint.support.errors import InputError, collected_warnings, warn
 from phasepoint.support.files import atomic_path
 
 NOTABLE_MISMATCH = 0.05
+NOTABLE_UNSEEN = 0.01
 
 
 def _percent(text: str) -> float:
@@ -53,6 +54,12 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="regions.csv")
 
 
+def _leaves_work_out(sample: Sample) -> bool:
+    if isinstance(sample.errors, PeerModel):
+        return sample.errors.unseen > NOTABLE_UNSEEN
+    return sample.errors is not None and sample.errors.mismatch > NOTABLE_MISMATCH
+
+
 def _select_default(args: argparse.Namespace, profile: Profile) -> Sample:
     limit = args.regions or (MAX_REGIONS if args.target_error else DEFAULT_REGIONS)
     selector = Selector(profile, limit)
@@ -68,9 +75,7 @@ def _select_default(args: argparse.Namespace, profile: Profile) -> Sample:
             f"{len(sample.slices)} regions are expected to stay within "
             f"{100 * plan.error_bound:.2g}%, not the {args.target_error:g}% asked for. {more}."
         )
-    elif (
-        len(sample.slices) == limit and sample.errors and sample.errors.mismatch > NOTABLE_MISMATCH
-    ):
+    elif len(sample.slices) == limit and _leaves_work_out(sample):
         if plan.noisy and profile.pilots is not None:
             warn(
                 f"like slices differ so much in the pilot that {limit} regions may be off by "

@@ -18,6 +18,8 @@ _REFINEMENTS = 3
 class Strata:
     labels: Integers
     """For each atom, its stratum."""
+    limit: int
+    """How many strata were allowed."""
     deviation: float
     """The estimate's expected relative error, as a standard deviation."""
     cost: float
@@ -59,24 +61,30 @@ class Stratifier:
         self._covariance = model.covariance * model.context
         self._total_noise = float(forecast.noise.sum())
         self._warm_up = 1 / len(atoms)
+        self._phases = model.phases
 
     def stratify(self, limit: int, price: float) -> Strata:
-        """At most `limit` strata, with as little variance + price × cost as can be found."""
-        labels = self._refine(self._merge(limit, price), price)
+        """At most `limit` strata, with as little variance + price × cost as can be found.
+
+        No stratum spans two phases, unless there are more phases than that.
+        """
+        phases = self._phases.fences(limit)
+        fences = np.where(phases[:, None] == phases, 0, np.inf)
+        labels = self._refine(self._merge(limit, price, fences), price, fences)
         size, moment, expense = (sum_by(labels, row) for row in self._sums)
         within = self._covariance[labels[:, None] == labels].sum() + self._total_noise
         deviation = float(np.sqrt(max(size @ moment - within, 0)))
         noise = size @ sum_by(labels, self._noise_moment) - self._total_noise
         cost = float((expense / size + self._warm_up).sum())
-        return Strata(labels, deviation, cost, noisy=bool(noise >= deviation**2 / 2))
+        return Strata(labels, limit, deviation, cost, noisy=bool(noise >= deviation**2 / 2))
 
-    def _merge(self, limit: int, price: float) -> Integers:
+    def _merge(self, limit: int, price: float, fences: Floats) -> Integers:
         """Merge the least harmful pair until few enough are left and no merge pays for itself."""
         groups = _Groups(self._sums.copy(), price, self._warm_up)
         covariance = self._covariance.copy()
         atoms = np.arange(len(covariance))
         labels, gone = atoms.copy(), np.zeros(len(atoms))
-        harms = groups.harm(self._sums[:, :, None], covariance)
+        harms = groups.harm(self._sums[:, :, None], covariance) + fences
         np.fill_diagonal(harms, np.inf)
         partners, least = harms.argmin(axis=1), harms.min(axis=1)
         for count in range(len(atoms), 1, -1):
@@ -92,7 +100,7 @@ class Stratifier:
             groups.sums[:, kept] += groups.sums[:, merged]
             covariance[:, kept] = covariance[kept] = covariance[kept] + covariance[merged]
             gone[merged] = least[merged] = harms[:, merged] = np.inf
-            row = groups.harm(groups.sums[:, kept], covariance[kept]) + gone
+            row = groups.harm(groups.sums[:, kept], covariance[kept]) + gone + fences[kept]
             row[kept] = np.inf
             harms[kept] = harms[:, kept] = row
             partners[row < least] = kept
@@ -100,10 +108,11 @@ class Stratifier:
             partners[kept], least[kept] = row.argmin(), row.min()
         return np.unique(labels, return_inverse=True)[1]
 
-    def _refine(self, labels: Integers, price: float) -> Integers:
+    def _refine(self, labels: Integers, price: float, fences: Floats) -> Integers:
         """Early merges were made blind to later ones: let each atom move to a better stratum."""
         groups = _Groups(np.array([sum_by(labels, r) for r in self._sums]), price, 0)
         members = np.bincount(labels)
+        fences = fences[:, np.unique(labels, return_index=True)[1]]
         for _ in range(_REFINEMENTS):
             before = labels.copy()
             for atom, (sums, row) in enumerate(zip(self._sums.T, self._covariance, strict=True)):
@@ -114,7 +123,7 @@ class Stratifier:
                 groups.sums[:, home] -= sums
                 covariances = sum_by(labels, row)
                 covariances[home] -= row[atom]
-                labels[atom] = best = groups.harm(sums, covariances).argmin()
+                labels[atom] = best = (groups.harm(sums, covariances) + fences[atom]).argmin()
                 groups.sums[:, best] += sums
                 members[home] -= 1
                 members[best] += 1

@@ -8,9 +8,11 @@ from phasepoint.select.draw import calibrate, describe_errors, draw_slices
 from phasepoint.select.intervals import fixed_interval
 from phasepoint.select.model import build_model
 from phasepoint.select.partition import Integers
+from phasepoint.select.peers import describe_peers
 from phasepoint.select.profile import Profile
 from phasepoint.select.sample import LEFT_OUT, Sample
 from phasepoint.select.strata import Strata, Stratifier
+from phasepoint.select.typical import Landscape, choose_typical
 
 MAX_REGIONS = 500
 MAX_REGION_SLICES = 128
@@ -29,7 +31,8 @@ class Selector:
         self._profile = profile
         # More threads would change the order of sums, and with it the output's last digits.
         with threadpool_limits(1):
-            self._model = build_model(profile, atoms)
+            self._model = model = build_model(profile, atoms)
+            self._landscape = None if model.places is None else Landscape(model, model.places)
         self._stratifier = Stratifier(self._model)
 
     def plan(self, regions: int) -> Strata:
@@ -54,16 +57,33 @@ class Selector:
         return min(tries, key=lambda plan: plan.error_bound)
 
     def draw(self, plan: Strata, seed: int) -> Sample:
-        """One slice from each stratum."""
+        """A single slice for each stratum."""
         model, candidates = self._model, self._profile.candidates
         strata = plan.labels[model.atoms]
         slices = draw_slices(model, strata, seed)
+        if self._landscape:
+            return self._improve(self._landscape, plan, slices, seed)
         strata = np.argsort(np.argsort(slices))[strata]
         slices = np.sort(slices)
         with threadpool_limits(1):
             multipliers = calibrate(model, strata, slices)
             errors = describe_errors(model, strata, slices, multipliers)
         return Sample(candidates[slices], multipliers, self._in_window(strata), errors)
+
+    def _improve(self, land: Landscape, plan: Strata, drawn: Integers, seed: int) -> Sample:
+        model, phases = self._model, self._model.phases
+        with threadpool_limits(1):
+            slices, multipliers, nearest = choose_typical(
+                model, land, plan.labels, phases.fences(plan.limit), drawn, seed
+            )
+            order = np.argsort(slices)
+            slices, multipliers = slices[order], multipliers[order]
+            errors = describe_peers(model, land, phases.labels(plan.limit), slices, multipliers)
+        strata = np.argsort(order)[nearest][model.atoms]
+        strata[slices] = np.arange(len(slices))
+        return Sample(
+            self._profile.candidates[slices], multipliers, self._in_window(strata), errors
+        )
 
     def choose(self, plan: Strata, seed: int, longest: int = MAX_REGION_SLICES) -> Sample:
         """`draw`, or regions of up to `longest` slices if the run has too many kinds of work."""

@@ -59,11 +59,10 @@ def offer_stretches(
     return Stretches(np.r_[drawn, starts[unbroken]], np.r_[drawn + 1, ends[unbroken]])
 
 
-class SquaredError:
-    """The model's expected squared error, given multipliers m for any of the stretches.
+class StretchError:
+    """The model's expected squared error, given multipliers for any of the stretches.
 
-    It is `unexplained` − 2 m·`with_total` + m·C m, where C has `variances` on its diagonal and
-    `covariances` for its rows. The terms are those that `calibrate` minimises for single slices.
+    The terms are those that `calibrate` minimises for single slices.
     """
 
     def __init__(self, model: Model, stretches: Stretches, known: float = KNOWN_TOTAL) -> None:
