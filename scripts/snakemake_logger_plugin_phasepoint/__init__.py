@@ -34,7 +34,6 @@ class LogHandler(LogHandlerBase):
 
     def __post_init__(self) -> None:
         self._started = self._total = 0
-        self._may_grow = False
 
     def emit(self, record: LogRecord) -> None:
         text, fields = self.format(record), vars(record)
@@ -52,13 +51,12 @@ class LogHandler(LogHandlerBase):
         match fields.get("event"):
             case LogEvent.RUN_INFO:
                 self._total = fields["stats"]["total"]
-                # What the survey finds decides which steps follow it.
-                self._may_grow = "survey" in fields["stats"]
-            case LogEvent.PROGRESS if fields["total"] != self._total:
-                self._total, self._may_grow = fields["total"], False
+            case LogEvent.PROGRESS:
+                self._total = fields["total"]
             case LogEvent.JOB_INFO:
                 self._started += 1
                 details = [v for key, v in fields["wildcards"].items() if v and key != "workload"]
                 step = " ".join([fields["rule_name"].replace("_", " "), *details]).rstrip("/")
-                total = f"{max(self._total, self._started)}{'+' * self._may_grow}"
+                # What a checkpoint finds may add steps.
+                total = f"{max(self._total, self._started)}{'+' * fields['is_checkpoint']}"
                 print(f"[{self._started}/{total}] {step}", file=sys.stderr, flush=True)

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 import yaml
+from phasepoint.formats.workload import read_workload
 from phasepoint.pipeline.node import own_cores, remember_node
 from phasepoint.pipeline.settings import Node, Settings
 from phasepoint.pipeline.slurm import offer_cores_as_slots, partition_node
@@ -15,6 +16,9 @@ from phasepoint.pipeline.workloads import Workloads
 from phasepoint.support.errors import InputError
 from snakemake.api import SnakemakeApi
 from snakemake.settings.types import ResourceSettings
+
+# The profile's plan, with nothing submitted.
+ON_LOGIN_NODE = ("--workflow-profile=slurm", "--executor=local")
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +60,9 @@ def test_profiling_and_the_rules_that_claim_every_core_get_a_node_to_themselves(
 
 def test_only_the_runs_of_a_cuda_workload_ask_for_a_gpu(sinfo, snakemake, tmp_path):
     config = {"workloads": {m: {"command": "true", "markers": m} for m in ("cuda", "openmp")}}
-    plan = snakemake(tmp_path, "--dry-run", "--workflow-profile=slurm", config=config).stdout
+    declared = [f"results/{name}/workload.json" for name in config["workloads"]]
+    snakemake(tmp_path, *declared, *ON_LOGIN_NODE, config=config)
+    plan = snakemake(tmp_path, "--dry-run", *ON_LOGIN_NODE, config=config).stdout
     jobs = re.findall(
         r"rule (\w+):\n(?: .*\n)*? +wildcards: workload=(\w+).*\n(?: .*\n)*?.*gpu=1", plan
     )
@@ -126,11 +132,12 @@ def test_an_unknown_partition_is_named(sinfo):
 
 
 def test_the_login_node_does_not_decide_the_plan(sinfo, snakemake, tmp_path):
-    plan = snakemake(
-        *(tmp_path, "results/mine/survey.json", "--dry-run", "--workflow-profile=slurm"),
-        *("--default-resources", "slurm_partition=gpu", "constraint='h100'"),
-        config={"workloads": {"mine": {"command": "true"}}},
-    ).stdout
+    config = {"workloads": {"mine": {"command": "true"}}}
+    flags = [*ON_LOGIN_NODE, "--default-resources", "slurm_partition=gpu", "constraint='h100'"]
+    snakemake(tmp_path, "results/mine/workload.json", *flags, config=config)
+    environment = read_workload(tmp_path / "results/mine/workload.json").environment
+    assert environment["OMP_NUM_THREADS"] == "112"
+    plan = snakemake(tmp_path, "results/mine/survey.json", "-n", *flags, config=config).stdout
     assert re.search(r"checkpoint survey:\n.*native/cupti.*\n(?: .*\n)*?.*gpu=1", plan)
 
 
