@@ -13,7 +13,7 @@ from phasepoint.formats.sections import validated
 from phasepoint.formats.survey import read_survey
 from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.guards import require_encodable
-from phasepoint.pipeline.node import gpu_count, remember_node
+from phasepoint.pipeline.node import gpu_count, remember_node, require_same_node
 from phasepoint.pipeline.plan import Plan, declared_markers, survey_backends
 from phasepoint.pipeline.settings import Settings
 from phasepoint.pipeline.workloads import Workloads, WorkloadSettings
@@ -135,8 +135,11 @@ class Flow:
         return self.from_settings(lambda s: survey_backends(gpu_count(s.node)))(wildcards)
 
     def remember_node(self, jobs: Iterable[Any]) -> None:
-        running = {job.wildcards.get("workload") for job in jobs if job.resources.get("timeout_s")}
-        remember_node(filter(None, running), self.settings.node)
+        for job in jobs:
+            if folder := job.wildcards.get("workload"):
+                remember_node(folder, self.settings.node)
+                if job.resources.get("timeout_s"):
+                    require_same_node(folder, self.settings.node)
 
     def timeout_s(self, wildcards: Wildcards) -> int:
         """Rules take it as a resource, because a change to a param would repeat the run."""

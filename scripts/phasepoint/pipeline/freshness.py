@@ -21,6 +21,7 @@ from phasepoint.formats.workload import Workload, digest_key, private_file, read
 from phasepoint.pipeline.flow import Flow, Wildcards, plain_errors
 from phasepoint.pipeline.guards import is_in_use
 from phasepoint.pipeline.measurements import BACK_ENDS, Measurement
+from phasepoint.pipeline.node import require_same_node
 from phasepoint.pipeline.ownership import RECORDS, analysis_token, require_ours
 from phasepoint.pipeline.upgrade import is_version_1, upgrade
 from phasepoint.record.custody import recover
@@ -91,6 +92,7 @@ class Freshness:
             if (origin := read_origin(file.with_name("profile"))) and (
                 change := _change(origin, now, file)
             ):
+                require_same_node(wildcards.workload, self._flow.settings.node)
                 _tell(file.parent, change)
             return settings.files() + _newer_than(file)
 

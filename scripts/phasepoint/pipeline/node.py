@@ -1,7 +1,6 @@
 """The machine that the program runs on, which on a cluster is not the one that plans."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from phasepoint.host.gpus import visible_gpus
@@ -30,13 +29,15 @@ def node_of(folder: str, given: Node) -> Node:
     return Node(**remembered | given.model_dump(exclude_none=True))
 
 
-def remember_node(folders: Iterable[str], given: Node) -> None:
-    """Call it before the programs of these folders run."""
-    for folder in folders:
-        if given.cores:
-            write_json(_record(folder), _FORMAT_VERSION, given.model_dump())
-        elif (cores := node_of(folder, given).cores) not in (None, own_cores()):
-            raise InputError(
-                f"{folder} was measured on a node with {cores} cores, and this machine has "
-                f"{own_cores()}. Add --slurm, or delete {_record(folder)} to measure it here."
-            )
+def remember_node(folder: str, given: Node) -> None:
+    if given.cores:
+        write_json(_record(folder), _FORMAT_VERSION, given.model_dump())
+
+
+def require_same_node(folder: str, given: Node) -> None:
+    """Call it before the program of this folder is measured."""
+    if not given.cores and (cores := node_of(folder, given).cores) not in (None, own_cores()):
+        raise InputError(
+            f"{folder} was measured on a node with {cores} cores, and this machine has "
+            f"{own_cores()}. Add --slurm, or delete {_record(folder)} to measure it here."
+        )

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 from phasepoint.formats.workload import read_workload
-from phasepoint.pipeline.node import own_cores, remember_node
+from phasepoint.pipeline.node import own_cores, remember_node, require_same_node
 from phasepoint.pipeline.settings import Node, Settings
 from phasepoint.pipeline.slurm import offer_cores_as_slots, partition_node
 from phasepoint.pipeline.snakemake import would_fail_again
@@ -137,6 +137,7 @@ def test_the_login_node_does_not_decide_the_plan(sinfo, snakemake, tmp_path):
     snakemake(tmp_path, "results/mine/workload.json", *flags, config=config)
     environment = read_workload(tmp_path / "results/mine/workload.json").environment
     assert environment["OMP_NUM_THREADS"] == "112"
+    assert (tmp_path / "results/mine/node.json").exists()
     plan = snakemake(tmp_path, "results/mine/survey.json", "-n", *flags, config=config).stdout
     assert re.search(r"checkpoint survey:\n.*native/cupti.*\n(?: .*\n)*?.*gpu=1", plan)
 
@@ -144,12 +145,12 @@ def test_the_login_node_does_not_decide_the_plan(sinfo, snakemake, tmp_path):
 def test_results_keep_their_node_and_are_not_measured_on_another(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    remember_node(["mine"], Node(cores=1000, gpus=4))
+    remember_node("mine", Node(cores=1000, gpus=4))
     workloads = Workloads(Settings(workloads={name: {"command": "true"} for name in ("mine", "b")}))
     assert workloads["mine"].variables()["OMP_NUM_THREADS"] == "1000"
     assert workloads["b"].variables()["OMP_NUM_THREADS"] == str(own_cores())
     with pytest.raises(InputError, match="Add --slurm"):
-        remember_node(["mine"], Node())
+        require_same_node("mine", Node())
 
 
 def test_mpirun_gets_a_slot_for_each_core_of_a_job_step(monkeypatch):
