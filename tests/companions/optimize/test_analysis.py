@@ -170,7 +170,7 @@ def test_preloading_needs_proof_that_nothing_aliases(x, host, reason, plan_of):
     ("body", "arguments", "marked"),
     [
         ("s = a[i] + x[i];", "a, x, y", "a, x, y __restrict__"),
-        ("s = a[i] + x[i];", "a, a, y", "a, x, y __restrict__"),
+        ("s = fminf(a[i] + x[i], INFINITY);", "a, a, y", "a, x, y __restrict__"),
         ("s = a[i] + x[i];", "a, y, y", "a __restrict__"),
         ("y[i] = a[i]; wait(); s = y[i ^ 1];", "a, x, y", "a, x __restrict__"),
         ("s = h.p[i];", "a, x, y", None),

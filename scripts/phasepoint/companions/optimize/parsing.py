@@ -35,6 +35,8 @@ _SCOPES = (
     "CLASS_TEMPLATE",
 )
 _HARMLESS_HEADER = re.compile(r"prelude|c?math.*|std_abs|stdlib|assert|stl_algobase|vector_\w+")
+# What INFINITY, NAN and the like expand to.
+_HARMLESS_BUILTIN = re.compile(r"__builtin_(inf|nan|huge_val|is[a-z]+$|expect)")
 # As Visual Studio formats a launch. nvcc accepts it, and clang does not.
 _SPACED_LAUNCH = re.compile(rb"<< <([^;]*?)>> >")
 _ATTRIBUTES = {
@@ -198,7 +200,7 @@ class _Converter:
         return marks | {"template"} if kind == "FUNCTION_TEMPLATE" else marks
 
     def _note_call(self, callee: Any) -> set[str]:
-        if callee.is_default_method():
+        if callee.is_default_method() or _HARMLESS_BUILTIN.match(callee.spelling):
             return {"harmless"}
         place = callee.location
         if place.is_in_system_header or not place.file:
