@@ -201,6 +201,18 @@ def test_an_element_that_may_have_another_name_stays_in_memory(body, passed, hel
     assert held or any("may alias x" in refusal.reason for refusal in plan.refusals)
 
 
+@pytest.mark.parametrize(
+    ("host", "widths"),
+    [
+        (main("k", block="rand()"), [256, 128, 512]),
+        (main("k", "k").replace("256", "64", 1), [256, 64]),
+    ],
+)
+def test_tiles_are_offered_for_each_likely_block(host, widths, plan_of):
+    _, plan = plan_of(HEAD + kernel("k", f"{LOOP} {SUM}") + host, kinds=ROWS)
+    assert [int(rewrite.setting.split()[-3]) for rewrite in plan.rewrites] == widths
+
+
 def test_a_launch_whose_threads_already_race_is_named(plan_of):
     host = main("k", before=ALLOCATE + "dim3 block(32, 8);", block="block")
     _, plan = plan_of(HEAD + kernel("k", f"{LOOP} {SUM}") + host, kinds=[*PRELOAD, *HELD])

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +16,7 @@ from phasepoint.companions.optimize.edits import Edit, LoopText, Rewrite
 from phasepoint.companions.optimize.footprint import Footprint, Occupancy
 from phasepoint.companions.optimize.hardware import Hardware
 from phasepoint.companions.optimize.kernel import Kernel
-from phasepoint.companions.optimize.launches import Host
+from phasepoint.companions.optimize.launches import Host, Shape
 from phasepoint.companions.optimize.registers import Registers, restrict
 from phasepoint.companions.optimize.staging import Staging, free_shared_bytes
 from phasepoint.companions.optimize.tree import LOOPS, Node, RefusalError, Source
@@ -25,6 +26,8 @@ STAGED = ("tiles", "rows", "preload")
 KINDS = ("register", *STAGED, "warps", "blocks")
 _DEPTHS = (32, 16, 8)
 """Passes in a tile that has rows. The first that fits is taken; deeper ones gained under 5%."""
+_USUAL_BLOCKS = {False: [(128, 1, 1), (512, 1, 1)], True: [(16, 16, 1), (32, 32, 1)]}
+"""Beside the assumed one, by whether the kernel uses threadIdx.y."""
 _OUR_NAMES = re.compile(
     r"pp_(agree|threads?|passes|padding|value|load_rows|together|turn|slot|count|first"
     r"|tile.*|held.*|.*_in_.*_\d+)"
@@ -149,17 +152,18 @@ class _KernelPlanner:
         for blocks, edits in ways.items():
             yield _Option("blocks", f"{blocks} per SM", {}, edits, blocks == max(ways))
 
-    def staged(self, kinds: list[str], per_thread: Sequence[int]) -> Iterator[_Option]:
+    def staged(
+        self, kinds: list[str], per_thread: Sequence[int], other_block: Shape | None = None
+    ) -> Iterator[_Option]:
         kind, taken = "+".join(kinds), list[Staging]()
-        sizes = (
-            _DEPTHS if kinds != ["preload"] else [n * self.occupancy.threads for n in per_thread]
-        )
+        occupancy = replace(self.occupancy, block=other_block or self.occupancy.block)
+        sizes = _DEPTHS if kinds != ["preload"] else [n * occupancy.threads for n in per_thread]
 
         def fit(stagings: Sequence[Staging], slots: int) -> bool:
             return sum(found.size(slots) for found in stagings) <= free_shared_bytes(self.kernel)
 
         def examine(scope: Kernel, loop: Node) -> Staging:
-            found = Staging(scope, loop, self.aliases, self.occupancy, kinds)
+            found = Staging(scope, loop, self.aliases, occupancy, kinds)
             if not fit([*taken, found], min(sizes)):
                 raise RefusalError(f"tiles of {min(sizes):,} passes exceed 48 KiB of shared memory")
             taken.append(found)
@@ -171,11 +175,10 @@ class _KernelPlanner:
             if loops and fit(list(loops.values()), slots):
                 setting = f"{', '.join(arrays)} in tiles of {slots}"
                 if sizes is _DEPTHS:
-                    setting += " for blocks of {} × {}".format(*self.occupancy.block)
+                    setting += " for blocks of {} × {}".format(*occupancy.block)
                 writers = {site: partial(found.edits, slots=slots) for site, found in loops.items()}
-                yield _Option(
-                    kind, setting, writers, is_first=sizes is _DEPTHS or slots == sizes[0]
-                )
+                is_first = not other_block if sizes is _DEPTHS else slots == sizes[0]
+                yield _Option(kind, setting, writers, is_first=is_first)
 
     def _rewrite(self, option: _Option | None, with_registers: bool) -> Rewrite:
         kernel, writers = self.kernel, option.writers if option else {}
@@ -210,14 +213,18 @@ class _KernelPlanner:
             with_copies(kernel, edits),
         )
 
-    def rewrites(self, kinds: Sequence[str], per_thread: Sequence[int]) -> Iterator[Rewrite]:
+    def rewrites(
+        self, kinds: Sequence[str], per_thread: Sequence[int], other_blocks: Sequence[Shape]
+    ) -> Iterator[Rewrite]:
         if "register" in kinds:
             self.find_registers()
         options = [o for kind in STAGED if kind in kinds for o in self.staged([kind], per_thread)]
-        if len(apart := list(dict.fromkeys(option.kind for option in options))) > 1:
-            refusals = list(self.refusals)
+        refusals, apart = list(self.refusals), list(dict.fromkeys(o.kind for o in options))
+        if len(apart) > 1:
             options += self.staged(apart, per_thread)
-            self.refusals = refusals
+        for kind, block in product([kind for kind in apart if kind != "preload"], other_blocks):
+            options += self.staged([kind], per_thread, block)
+        self.refusals = refusals
         options += self.warps() if "warps" in kinds else []
         options += self.blocks() if "blocks" in kinds else []
         combines = bool(self.registers or self.restricted)
@@ -246,8 +253,11 @@ def _plan_kernel(
         for node in scope.body.find("MEMBER_REF_EXPR")
     )
     occupancy = hardware.occupancy(max(shapes, default=None), uses_y)
+    # Tiles work only in the block that they were made for, so each likely one gets a candidate.
+    likely = [] if hardware.warps_per_block else shapes or _USUAL_BLOCKS[uses_y]
+    others = sorted(set(likely) - {occupancy.block})
     planners = [_KernelPlanner(kernel, host, occupancy) for kernel in kernels]
-    found = [list(planner.rewrites(kinds, per_thread)) for planner in planners]
+    found = [list(planner.rewrites(kinds, per_thread, others)) for planner in planners]
     agreed = [rewrite for rewrite in found[0] if all(rewrite in other for other in found[1:])]
     kinds_found = {rewrite.kind for rewrites in found for rewrite in rewrites} & {*kinds}
     for kind in sorted(kinds_found - {rewrite.kind for rewrite in agreed}):
@@ -258,9 +268,9 @@ def _plan_kernel(
             planners[0].refuse(kind, host.source.errors[instances[0]])
     distinct: dict[object, Rewrite] = {}
     for rewrite in agreed:
-        deepest_only = "for blocks of" in rewrite.setting
+        block = rewrite.setting.partition("for blocks of")[2]  # only its deepest tiles are tried
         if all(rewrite.edits != other.edits for other in agreed[: agreed.index(rewrite)]):
-            distinct.setdefault(rewrite.kind if deepest_only else rewrite, rewrite)
+            distinct.setdefault((rewrite.kind, block) if block else rewrite, rewrite)
     refusals = [refusal for planner in planners for refusal in planner.refusals]
     loops = {site.loop.start for planner in planners for site in planner.sites}
     return list(distinct.values()), refusals, loops
