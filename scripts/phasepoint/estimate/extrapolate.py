@@ -11,10 +11,10 @@ from phasepoint.estimate.estimator import Estimate
 from phasepoint.estimate.lengths import BY_COUNT_PERCENT, BY_MARKER_PERCENT, check_lengths
 from phasepoint.estimate.measured import Measured
 from phasepoint.estimate.metric import KINDS, Extrapolator, Result
-from phasepoint.estimate.repeats import OtherDesignError
 from phasepoint.formats.estimates import FORMAT_VERSION
 from phasepoint.formats.metrics import refuse_overwrite, refuse_repeats
 from phasepoint.formats.regions import Region, read_regions, refuse_unscaled
+from phasepoint.formats.repeats import OtherDesignError
 from phasepoint.formats.tables import to_cell
 from phasepoint.simulators.measurements import read_files
 from phasepoint.support.errors import InputError

@@ -12,6 +12,8 @@ from phasepoint.support.errors import InputError
 BY_COUNT_PERCENT = 1.0
 BY_MARKER_PERCENT = 20.0
 """Between two markers, tools count differently, and threads spin for different times."""
+_WHOLE_DUMP = 50
+"""Fewer statistics than this are an excerpt, which can agree with another by chance."""
 _COMMIT_WIDTH = 16
 """A core can overshoot its stop by the instructions of one cycle."""
 
@@ -48,6 +50,22 @@ def _refuse_lone_warmups(parts: Sequence[Placed], regions: Sequence[Region]) -> 
             )
 
 
+def _refuse_one_checkpoint(parts: Sequence[Placed]) -> None:
+    """Regions lie at different simulated times, so equal dumps are of one and the same."""
+    seen: dict[bytes, Placed] = {}
+    for part in parts:
+        last = part.file.table.iloc[-1].filter(regex=r"^(?!host)")
+        if (
+            part.own_file
+            and len(last) >= _WHOLE_DUMP
+            and {"finalTick", "final_tick"} & {*last.index}
+        ) and (first := seen.setdefault(last.to_numpy().tobytes(), part)) is not part:
+            raise InputError(
+                f"{first.file.path} and {part.file.path} end at the same tick with the same "
+                "statistics, so both restored one checkpoint. Restore each region's own."
+            )
+
+
 def _subtract_warmups(run: Run, percent: float | None) -> None:
     """Where only the difference between two dumps is the region's length, the count ran on."""
     by_number = {region.region: region for region in run.regions}
@@ -81,6 +99,7 @@ def check_lengths(run: Run, tolerance_percent: float | None) -> None:
     if name is None:
         return
     _refuse_lone_warmups(run.parts, run.regions)
+    _refuse_one_checkpoint(run.parts)
     _subtract_warmups(run, tolerance_percent)
     counts = run.unchecked(name).tolist()
     _refuse_uneven(run, counts, tolerance_percent)

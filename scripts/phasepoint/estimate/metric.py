@@ -148,6 +148,8 @@ class Extrapolator:
             value = estimate_ratio(regions, *sides, names)
             return Result(metric, value, Sample(*sides), "rate", divisor[0])
         match self.kinds[name]:
+            case Unknown(may_add_up=True) if self._as_piloted(name) == regions[0].metric:
+                pass  # a pilot is summed over slices, so selecting for it said that it adds up
             case Unknown(reason):
                 raise self._ask(name, reason)
             case Level() if self._duration:

@@ -1,7 +1,7 @@
 """Which slice or region each row of a measurements file is, whichever way files are laid out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from phasepoint.support.errors import InputError
 from phasepoint.support.text import natural_key
 
 UNUSED = -1
+_WEIGHT_ROUNDING = 0.01
 _REGION_NAME = re.compile(r"region[-_]?(\d{1,9})(\.|$)", re.IGNORECASE)
 
 
@@ -81,11 +82,27 @@ def _named_region(file: Measurements) -> int | None:
     return int(named[1]) if named else None
 
 
+def _check_copied(file: Measurements, regions: Mapping[int, Region]) -> None:
+    """Region numbers recur in every selection, but their slices and weights do not."""
+    for column, values in file.copied.items():
+        for number, value in zip(values.index, values.tolist(), strict=True):
+            wanted = getattr(regions[number], column)
+            # A weight may be in percent, or not scaled to a sum of 1.
+            is_share = column == "weight" and len(values) == len(regions) and values.sum() > 0
+            found = value / values.sum() if is_share else value
+            if (is_share or column != "weight") and abs(found - wanted) > _WEIGHT_ROUNDING:
+                raise InputError(
+                    f"{file.path}: gives region {number} a {column} of {value:g}, but the regions "
+                    f"file has {wanted:g}. Check that both are of the same selection."
+                )
+
+
 def _place(file: Measurements, regions: Sequence[Region]) -> Placed:
     by_number = {region.region: region for region in regions}
     if key := file.table.index.name:
         if key == "region" and len(strangers := file.table.index.difference(list(by_number))):
             raise _stranger(file, strangers[0], regions)
+        _check_copied(file, by_number)
         return Placed(file, str(key), file.table.index.to_numpy())
     if (number := _named_region(file)) is None:
         return _by_order(file, regions)

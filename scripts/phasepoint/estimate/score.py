@@ -23,6 +23,7 @@ from phasepoint.formats.metrics import (
     slice_values,
 )
 from phasepoint.formats.regions import Region, read_regions, refuse_unscaled
+from phasepoint.formats.repeats import check_whole_runs
 from phasepoint.formats.window import Window, read_window
 from phasepoint.simulators.measurements import read_whole_run
 from phasepoint.support.errors import InputError, warn
@@ -46,6 +47,11 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         required=True,
         metavar="RUN.csv",
         help="timing runs of every slice, which selection has not seen",
+    )
+    parser.add_argument(
+        "--repeats",
+        action="store_true",
+        help="the runs are of one design, however much they differ",
     )
     parser.add_argument("--metric", required=True, metavar="COLUMN", help="such as wall_ns")
     parser.add_argument("--output", type=Path, required=True, metavar="score.json")
@@ -182,6 +188,8 @@ def run(args: argparse.Namespace) -> None:
     markers = read_markers(args.markers) if args.markers else None
     window = read_window(args.window) if args.window else None
     runs, window = _read_runs(args.measurements, args.metric, window, markers)
+    if not args.repeats:
+        check_whole_runs(args.measurements, args.metric, runs)
     _check_within(args.regions, regions, window)
     for alternative in alternatives:
         _check_within(args.alternatives, alternative.regions, window)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from phasepoint.formats.column_kinds import column_kind, duration_column
+from phasepoint.formats.column_kinds import column_kind, counts_events, duration_column
 from phasepoint.formats.kinds import Count, Kind, Unknown, Unreadable
 from phasepoint.formats.statistics import Measurements
 from phasepoint.formats.tables import column_key, parse_table
@@ -95,7 +95,16 @@ def read_measurement_table(
         whole = not (np.nan_to_num(column) % 1).any()
         known = next(filter(None, (kind_of(name, names) for kind_of in tools)), None)
         kinds[name] = known or column_kind(name, names, whole)
+        if not whole and counts_events(name) and np.nanmax(column) <= 1:
+            if isinstance(kinds[name], Count):
+                kinds[name] = Unknown("it is named like a count, but holds fractions of 1")
         if name in percentages and isinstance(kinds[name], Count | Unknown):
             kinds[name] = Unknown("it is a percentage, and the table does not say of what")
-    table = pd.DataFrame(values, index=_index(path, cells, key)).sort_index()
-    return Measurements(path, table, kinds, duration=duration_column(values))
+    index = _index(path, cells, key)
+    table = pd.DataFrame(values, index=index).sort_index()
+    copied = {
+        column_key(name): pd.Series(pd.to_numeric(cells[name], errors="coerce").to_numpy(), index)
+        for name in cells.columns
+        if key == "region" and column_key(name) in ("first_slice", "last_slice", "weight")
+    }
+    return Measurements(path, table, kinds, duration=duration_column(values), copied=copied)

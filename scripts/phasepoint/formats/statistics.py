@@ -3,7 +3,7 @@
 import difflib
 from array import array
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import nan
 from pathlib import Path
@@ -48,6 +48,8 @@ class Measurements:
     """Groups of rows, by index, that are right only when added together."""
     simulated: bool = False
     """Whether another run would give the same values."""
+    copied: Mapping[str, "pd.Series[float]"] = field(default_factory=dict)
+    """The columns of the regions file that a table repeats, by region."""
     part_of: Path | None = None
     """A name shared by the files over which a tool spreads one simulation's metrics."""
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.metrics import refuse_repeats, slice_values
+from phasepoint.formats.repeats import check_whole_runs
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, read_window
@@ -51,6 +52,11 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         metavar="RUN.csv",
         help="timing runs that selection may look at; do not score with them",
+    )
+    parser.add_argument(
+        "--repeats",
+        action="store_true",
+        help="the pilots are of one design, however much they differ",
     )
     parser.add_argument(
         "--metric", metavar="COLUMN", help="what the regions are for, and the pilot's column"
@@ -166,5 +172,7 @@ def load_inputs(args: argparse.Namespace, keep_vectors: bool) -> tuple[Profile, 
     _report_empty_slices(profile)
     if args.pilot:
         pilots = np.array([_read_pilot(path, args.metric, profile) for path in args.pilot])
+        if not args.repeats:
+            check_whole_runs(args.pilot, args.metric, pilots)
         profile = replace(profile, pilots=pilots)
     return profile, streams
