@@ -5,7 +5,7 @@ from pathlib import Path
 from snakemake.utils import min_version
 
 from phasepoint.pipeline.config import SHIPPED_CONFIG, as_typed
-from phasepoint.pipeline.flow import Flow, plain_errors
+from phasepoint.pipeline.flow import Flow, certain_jobs, plain_errors
 from phasepoint.pipeline.guards import claim_folder, require_gpu
 from phasepoint.pipeline.names import RESERVED_NAMES
 from phasepoint.pipeline.ownership import claim_outputs
@@ -63,15 +63,16 @@ include: "rules/companions/optimize.smk"
 
 
 onstart:
+    jobs = list(workflow.dag.needrun_jobs())
     with plain_errors():
         if workflow.local_exec:
             require_gpu(
                 job.wildcards.get("workload", job.rule.name)
-                for job in workflow.dag.needrun_jobs()
+                for job in certain_jobs(jobs)
                 if job.resources.get("gpu")
             )
         claim_folder(Path("results"))
-        claim_outputs(f for job in workflow.dag.needrun_jobs() for f in [*job.output, *job.log])
-        flow.remember_node(workflow.dag.needrun_jobs())
+        claim_outputs(f for job in jobs for f in [*job.output, *job.log])
+        flow.remember_node(jobs)
         if workflow.executor_plugin.name == "slurm":
             cancel_leftover_jobs(Path.cwd())

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,6 +33,17 @@ def plain_errors() -> Iterator[None]:
         print(f"error: {error}", file=sys.stderr, flush=True)
         # Snakemake would catch SystemExit and print a traceback.
         os._exit(2)
+
+
+def certain_jobs(jobs: Iterable[Any]) -> list[Any]:
+    """A job that awaits a new declaration may turn out to have current results."""
+    jobs = list(jobs)
+    declaring = {job.wildcards.workload for job in jobs if job.rule.name == "declare"}
+    return [
+        job
+        for job in jobs
+        if job.wildcards.get("workload") not in declaring or not Path(job.output[0]).exists()
+    ]
 
 
 def files_in(*folders: Path) -> list[str]:
@@ -123,9 +134,10 @@ class Flow:
     def gpus_needed(self, wildcards: Wildcards) -> int:
         # Snakemake cannot list a job whose resource awaits a checkpoint. It asks again afterwards.
         try:
-            return self.from_plan(lambda plan, _: plan.gpus)(wildcards)
+            return self.plan(wildcards).gpus
         except IncompleteCheckpointException:
-            return 0
+            markers = self.from_settings(declared_markers)(wildcards)
+            return Plan(self.workloads[wildcards.workload], markers).gpus if markers else 0
 
     def gpu_count(self) -> int:
         """On the node that runs the program."""
@@ -134,12 +146,12 @@ class Flow:
     def survey_backends(self, wildcards: Wildcards) -> list[str]:
         return self.from_settings(lambda s: survey_backends(gpu_count(s.node)))(wildcards)
 
-    def remember_node(self, jobs: Iterable[Any]) -> None:
-        for job in jobs:
-            if folder := job.wildcards.get("workload"):
-                remember_node(folder, self.settings.node)
-                if job.resources.get("timeout_s"):
-                    require_same_node(folder, self.settings.node)
+    def remember_node(self, jobs: Sequence[Any]) -> None:
+        for job in certain_jobs(jobs):
+            if job.resources.get("timeout_s"):
+                require_same_node(job.wildcards.workload, self.settings.node)
+        for folder in filter(None, {job.wildcards.get("workload") for job in jobs}):
+            remember_node(folder, self.settings.node)
 
     def timeout_s(self, wildcards: Wildcards) -> int:
         """Rules take it as a resource, because a change to a param would repeat the run."""
