@@ -107,6 +107,11 @@ def test_pinpoints_export_as_they_came(run, rows, export):
     assert rows in run(PINPOINTS, f"export {export} --regions r.csv", files={"a.csv": text})
 
 
+def test_pinpoints_saved_by_a_spreadsheet(run):
+    text = "My regions\n" + BY_COUNT.replace(",", ";").replace(".", ",")
+    assert BY_COUNT in run(PINPOINTS, "export pinpoints --regions r.csv", files={"a.csv": text})
+
+
 def test_a_longer_pinpoint_is_counted_less_often(run):
     text = BY_COUNT.replace("3000", "4000") + "# Total instructions in workload = 16000\n"
     run(PINPOINTS, f"{ESTIMATE} --metric cycles", files={"a.csv": text})

@@ -95,9 +95,9 @@ def read_measurement_table(
         whole = not (np.nan_to_num(column) % 1).any()
         known = next(filter(None, (kind_of(name, names) for kind_of in tools)), None)
         kinds[name] = known or column_kind(name, names, whole)
-        if not whole and counts_events(name) and np.nanmax(column) <= 1:
-            if isinstance(kinds[name], Count):
-                kinds[name] = Unknown("it is named like a count, but holds fractions of 1")
+        fractions = not whole and np.nanmax(column) <= 1
+        if fractions and counts_events(name) and isinstance(kinds[name], Count):
+            kinds[name] = Unknown("it is named like a count, but holds fractions of 1")
         if name in percentages and isinstance(kinds[name], Count | Unknown):
             kinds[name] = Unknown("it is a percentage, and the table does not say of what")
     index = _index(path, cells, key)

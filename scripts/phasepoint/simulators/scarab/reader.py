@@ -41,6 +41,8 @@ def _parse(path: Path, lines: Iterator[str]) -> tuple[dict[str, float], dict[str
             latest[row[1]], totals[row[1]] = float(row[2]), float(row[3])
         elif row := _CSV_STATISTIC.fullmatch(line):
             (totals if row[2] else latest)[row[1]] = float(row[3])
+    if "cycles" not in totals:
+        raise InputError(f"{path}: its header is cut short or changed. Give it as Scarab wrote it.")
     if len(cores) > 1:
         raise InputError(f"{path}: holds several of Scarab's files. Give each as it was written.")
     if cores and cores[0] != "0":

@@ -15,7 +15,7 @@ from phasepoint.support.text import open_text
 
 _REGION = re.compile(r"cluster (\d{1,9}) from slice (\d{1,15})", re.IGNORECASE)
 _TOTAL = re.compile(r"Total instructions in workload = (\d+)", re.IGNORECASE)
-_ASIDE = re.compile(r"#|comment$|warmup", re.IGNORECASE)
+_ASIDE = re.compile(r"#|warmup", re.IGNORECASE)
 _BY_KERNEL, _BY_ADDRESS = 12, 16
 _EVEN = 0.01
 """The share of an interval by which a basic block may carry a region past its nominal end."""
@@ -105,6 +105,16 @@ def _weighed(regions: Sequence[Region], total: int | None) -> list[Region]:
     ]
 
 
+def _cells(line: str) -> list[str]:
+    """None of a title or a header. A row that is mistaken for one shows in the weights' sum."""
+    if not (start := re.search(r"""slice \d+["\s]*?([,;\t])""", line, re.IGNORECASE)):
+        return []
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=start[1]))]
+    while not cells[-1]:
+        cells.pop()
+    return cells if start[1] == "," else [re.sub(r"^0,", "0.", cell) for cell in cells]
+
+
 def read_pinpoints(path: Path) -> list[Region]:
     regions, layouts, total = [], set(), None
     with open_text(path) as file:
@@ -112,16 +122,15 @@ def read_pinpoints(path: Path) -> list[Region]:
             if stated := _TOTAL.search(line):
                 total = int(stated[1])
             try:
-                cells = [cell.strip() for cell in next(csv.reader([line]), [])]
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells and not _ASIDE.match(cells[0]):
+                if (cells := _cells(line)) and not _ASIDE.match(cells[0]):
                     regions.append(_region(cells))
-                    layouts.add((cells[1].lower(), len(cells)))
+                    layouts.add((cells[1].lower().removesuffix(".0"), len(cells)))
             except (ValueError, csv.Error) as error:
                 raise InputError(f"{path}, line {number}: is not a region: {error}.") from None
     if not regions:
-        raise InputError(f"{path}: lists no regions. Give the CSV that PinPoints wrote.")
+        raise InputError(
+            f"{path}: has no row that starts with `cluster C from slice S`, as PinPoints' do."
+        )
     (thread, _), *others = layouts
     if others:
         raise InputError(f"{path}: mixes threads or formats. Give one selection of one thread.")
