@@ -40,7 +40,9 @@ def read_program(folder: Path, metric: str | None) -> Program:
     if (folder / "small.csv.gz").exists():
         metric = metric or "cycles"
         modelled = pd.read_csv(folder / "small.csv.gz")[metric].to_numpy(dtype=np.float64)
-        return Program(read_streams(folder / "cpu.bb.gz"), None, metric, modelled[None], pilots=0)
+        return Program(
+            read_streams(next(folder.glob("cpu.bb*"))), None, metric, modelled[None], pilots=0
+        )
     pilots = sorted(folder.rglob("pilot*.csv*"))
     timings = [*pilots, *sorted(folder.rglob("run[0-9]*.csv*"))]
     metric = metric or str(pd.read_csv(timings[0], nrows=0).columns[1])
