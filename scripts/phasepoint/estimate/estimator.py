@@ -94,11 +94,11 @@ def estimate_total(regions: Sequence[Region], runs: Floats, metric: str) -> Esti
         )
     mean = runs.mean(axis=0)
     piloted = mean if _was_piloted(regions, metric) else None
-    width, gap = spread(regions, _without_drift(regions, runs), mean, piloted)
+    width, gap, slow_tail = spread(regions, _without_drift(regions, runs), mean, piloted)
     if width <= _ROUNDING * total and not is_census(regions):
         return Estimate(total, interval_reason=_ALL_ALIKE)
     stalls = _unmet_stalls(regions, metric, gap, len(runs))
-    above = max(math.hypot(width, total * _unseen(regions)), total * stalls)
+    above = max(math.hypot(width, slow_tail, total * _unseen(regions)), total * stalls)
     return _with_interval(total, width, above, runs @ multipliers(regions))
 
 
@@ -116,7 +116,7 @@ def estimate_ratio(
     means = [side.mean(axis=0) for side in sides]
     piloted = [mean for mean, m in zip(means, metrics, strict=True) if _was_piloted(regions, m)]
     as_piloted = piloted[0] if len(piloted) == 1 else None
-    width, gap = spread(regions, sides[0] - sides[1], np.mean(means, axis=0), as_piloted)
+    width, gap, _ = spread(regions, sides[0] - sides[1], np.mean(means, axis=0), as_piloted)
     if width <= _ROUNDING * ratio * divisor and not is_census(regions):
         return Estimate(ratio, interval_reason=_ALL_ALIKE)
     # Unseen code moves a ratio only as far as its own ratio differs, as some region's does.

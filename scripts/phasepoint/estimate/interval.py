@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 _OUT_OF_LINE = 6
 """A squared miss counts as noise up to at least this many times the median one."""
 _DOUBT = 3
+_FEW_REGIONS, _MOST_SLOW_TAIL = 15, 0.02
 LEAST_COMPARISONS = 3
 _PERSISTENCES = np.linspace(0, 1, 11)
 _SHARES_PER_INSTRUCTION = np.array([0, 0.5, 0.8, 0.95, 0.99, 0.999])
@@ -31,6 +32,8 @@ class Spread(NamedTuple):
     """Of the 95% interval."""
     gap: float
     """How much like regions typically differ, as a fraction."""
+    slow_tail: float = 0.0
+    """What slow slices that no region is like may add to a total, beyond the half-width."""
 
 
 def t95(freedom: float) -> float:
@@ -168,7 +171,11 @@ class _Peers:
         rates = scales / self.expected
         gap = _typical_gap(rates, rates - self.contrasts @ rates, self.leverages)
         freedom = min(_freedom(masses), self.comparisons)
-        return Spread(t95(freedom) * math.sqrt(variance), gap)
+        width = t95(freedom) * math.sqrt(variance)
+        if len(scales) >= _FEW_REGIONS:
+            return Spread(width, gap)
+        # So few regions are all ordinary slices, and the odd ones are more often slow than fast.
+        return Spread(width, gap, min(1.5 * width, _MOST_SLOW_TAIL * self.multipliers @ scales))
 
 
 def _has_peer_columns(regions: Sequence[Region]) -> bool:
