@@ -123,7 +123,7 @@ def test_the_detail_build_of_nemu_is_refused(read):
         read("T:2147483648:2147483660:1:40 :2147483664:2147483680:2:60 \n")
 
 
-@pytest.mark.parametrize("content", [b"", gzip.compress(b""), b"# only a note\n"])
+@pytest.mark.parametrize("content", [b"", gzip.compress(b"", mtime=0), b"# only a note\n"])
 def test_an_empty_profile_is_an_error(read, content):
     with pytest.raises(InputError, match="the profile is empty"):
         read(content, "in.bb.gz")
