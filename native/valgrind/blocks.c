@@ -91,11 +91,19 @@ ULong *counter_for(const Module *module, Addr address, CountsBlock shape) {
 }
 
 /* Opened each time, because programs close descriptors that they do not know. */
-static void append_to_file(const char *bytes, counts_u32 size) {
-    Int file = VG_(fd_open)(path, VKI_O_WRONLY | VKI_O_APPEND, 0);
+static void append(const HChar *name, Int flags, const void *bytes, UInt size) {
+    Int file = VG_(fd_open)(name, VKI_O_WRONLY | VKI_O_APPEND | flags, 0666);
     if (file < 0 || VG_(write)(file, bytes, size) != (Int)size)
         fail("the disk is full or gone: cannot write");
     VG_(close)(file);
+}
+
+static void append_to_file(const char *bytes, counts_u32 size) { append(path, 0, bytes, size); }
+
+void append_beside_trace(const HChar *suffix, const void *bytes, UInt size) {
+    static HChar name[sizeof path + 64];
+    VG_(snprintf)(name, sizeof name, "%s%s", path, suffix);
+    append(name, VKI_O_CREAT, bytes, size);
 }
 
 void begin_trace(const HChar *folder) {

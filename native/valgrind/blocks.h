@@ -24,6 +24,8 @@ void begin_trace(const HChar *folder);
 void write_process(ULong token);
 void write_thread(ThreadId thread, ULong blocks_run);
 void write_slice(ULong slice);
+/* To the file that has the trace's name and then `suffix`. */
+void append_beside_trace(const HChar *suffix, const void *bytes, UInt size);
 void flush_trace(void);
 void end_trace(void);
 

@@ -3,7 +3,9 @@
 #include <cpuid.h>
 
 #include "blocks.h"
+#include "ir.h"
 #include "libvex_guest_amd64.h"
+#include "observer.h"
 #include "pub_tool_debuginfo.h"
 #include "pub_tool_libcassert.h"
 #include "pub_tool_libcbase.h"
@@ -19,8 +21,10 @@
 static const HChar *folder;
 static Long interval; /* 0: cut at markers */
 
+static const Observer *observer;
+
 static ULong slice;
-static Long left_in_interval;
+static Long left_in_interval, left_at_last_cut;
 
 /* 1 while the running thread works for the program, and 0 while for an excluded module. System
  * libraries add this to their counters, where the program adds 1. */
@@ -35,43 +39,17 @@ static void cut_at_marker(ULong token, ULong ended_slice) {
     slice = ended_slice + 1;
 }
 
+static void tell_observer(ULong next_slice) {
+    if (observer) observer->end_slice(slice, left_at_last_cut - left_in_interval, next_slice);
+    left_at_last_cut = left_in_interval;
+}
+
 /* The overshoot carries over, so slice n starts within one block of n * interval, as in gem5. */
 static void cut_at_interval(void) {
+    tell_observer(slice + 1);
     write_slice(slice++);
     flush_trace(); /* the file's growth is the only sign of progress */
-    left_in_interval += interval;
-}
-
-/* ---- Building IR ---- */
-
-static IRExpr *constant(ULong value) { return IRExpr_Const(IRConst_U64(value)); }
-
-static IRExpr *evaluate(IRSB *out, IRType type, IRExpr *expression) {
-    IRTemp temporary = newIRTemp(out->tyenv, type);
-    addStmtToIRSB(out, IRStmt_WrTmp(temporary, expression));
-    return IRExpr_RdTmp(temporary);
-}
-
-static IRExpr *load(IRSB *out, void *address) {
-    return evaluate(out, Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, constant((Addr)address)));
-}
-
-static void store(IRSB *out, void *address, IRExpr *value) {
-    addStmtToIRSB(out, IRStmt_Store(Iend_LE, constant((Addr)address), value));
-}
-
-static void update(IRSB *out, void *address, IROp operation, IRExpr *amount) {
-    store(out, address, evaluate(out, Ity_I64, IRExpr_Binop(operation, load(out, address), amount)));
-}
-
-static void call(IRSB *out, const HChar *name, void *helper, IRExpr **arguments, IRExpr *guard) {
-    IRDirty *dirty = unsafeIRDirty_0_N(0, name, VG_(fnptr_to_fnentry)(helper), arguments);
-    if (guard) dirty->guard = guard;
-    addStmtToIRSB(out, IRStmt_Dirty(dirty));
-}
-
-static IRExpr *guest_register(IRSB *out, Int offset) {
-    return evaluate(out, Ity_I64, IRExpr_Get(offset, Ity_I64));
+    left_at_last_cut = left_in_interval += interval;
 }
 
 /* ---- Finding blocks ---- */
@@ -214,6 +192,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
     Module module = module_at(start);
     /* A simulator counts every instruction on its way to an interval, so then we do too. */
     if (interval) module.kind = MODULE_PROGRAM;
+    if (observer) in = with_events(in, observer->see);
 
     IRSB *out = deepCopyIRSBExceptStmts(in);
     if (module.kind == MODULE_EXCLUDED && is_cut_function(start)) {
@@ -251,12 +230,14 @@ static void create_thread(ThreadId parent, ThreadId child) {
 
 static void begin_process(ThreadId thread) {
     slice = 0;
-    left_in_interval = interval;
+    left_at_last_cut = left_in_interval = interval;
     VG_(memset)(blocks_of_thread, 0, VG_N_THREADS * sizeof(ULong));
     begin_trace(folder);
+    if (observer) observer->begin_process();
 }
 
 static void end_process(Int status) {
+    tell_observer(slice);
     write_slice(slice);
     for (ThreadId thread = 0; thread < VG_N_THREADS; thread++)
         if (blocks_of_thread[thread]) write_thread(thread, blocks_of_thread[thread]);
@@ -273,13 +254,24 @@ static void after_system_call(ThreadId thread, UInt number, UWord *arguments, UI
 /* ---- Start-up ---- */
 
 static Bool read_option(const HChar *argument) {
+    const Observer *observers[] = {&reuse_observer, &capture_observer, &model_observer};
+    for (UInt index = 0; index < sizeof observers / sizeof *observers; index++) {
+        if (!observers[index]->read_option(argument)) continue;
+        observer = observers[index];
+        return True;
+    }
     return VG_STR_CLO(argument, "--traces", folder) ||
            VG_BINT_CLO(argument, "--interval", interval, 1000, 1LL << 60);
 }
 
 static void print_usage(void) {
     VG_(printf)("    --traces=<folder>   where to write a trace for each process\n"
-                "    --interval=<n>      cut every n instructions instead of at markers\n");
+                "    --interval=<n>      cut every n instructions instead of at markers\n"
+                "  With --interval, one of:\n"
+                "    --reuse             write how each slice uses memory\n"
+                "    --region=<a>,<b>    capture slices a to b (repeatable, in order)\n"
+                "      --depth=<n>       with a history of up to n lines\n"
+                "    --model=<numbers>   write a design's figures for each slice\n");
 }
 
 static void print_debug_usage(void) {}

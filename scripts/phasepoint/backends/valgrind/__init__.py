@@ -7,6 +7,8 @@ from phasepoint.host.toolchain import Tool, run_tool
 from phasepoint.support.shipped import NATIVE
 
 PLATFORM = "amd64-linux"
+REPLAY = "replay"
+"""The program that runs the built-in model over a captured region."""
 OPTIONS = (
     *("--tool=phasepoint", "--command-line-only=yes", "--quiet", "--vgdb=no"),
     *("--trace-children=yes", "--max-threads=2048", "--sigill-diagnostics=yes"),
@@ -45,6 +47,8 @@ class Valgrind(Profiler):
                 *("-Wl,--start-group", *map(str, archives), "-lgcc", "-Wl,--end-group"),
             ]
         )
+        replay = NATIVE / self.name / "replay/replay.c"
+        run_tool([tools["compiler"].find("bin/gcc"), "-O2", replay, "-o", self.folder / REPLAY])
         # VALGRIND_LIB names one folder, which must hold Valgrind's own files too.
         preload = f"vgpreload_core-{PLATFORM}.so"
         (self.folder / preload).symlink_to(kit.find(f"lib*/valgrind/{preload}"))
@@ -57,6 +61,7 @@ class Valgrind(Profiler):
         launch.wrappers += [str(self.folder / "valgrind"), *OPTIONS, f"--traces={launch.traces}"]
         if "interval" in launch.options:
             launch.wrappers.append(f"--interval={launch.options['interval']}")
+        launch.wrappers += launch.options.get("observe", "").split()
 
     def explain_failure(self, output: str) -> str | None:
         if "unhandled instruction bytes: 0x62" in output:
