@@ -55,6 +55,8 @@ include: "rules/early.smk"
 include: "rules/ncu.smk"
 # Show the estimate, and how wrong it is.
 include: "rules/report.smk"
+# Or simulate regions under several designs, and say which is faster.
+include: "rules/designs.smk"
 # Beside the flow: the inputs of our benchmarks, and the companions.
 include: "rules/benchmarks.smk"
 include: "rules/companions/machine.smk"

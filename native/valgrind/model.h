@@ -5,7 +5,7 @@
 
 typedef unsigned long long u64;
 
-/* ---- Events: a payload, 6 bits of detail and 2 of kind (docs/formats.md) ---- */
+/* ---- Events: a payload, 6 bits of detail and 2 of kind ---- */
 
 enum { FETCH, DATA, BRANCH, OTHER };        /* an access has an address, and its size less 1 */
 enum { INDIRECT_JUMP, INSTRUCTIONS };       /* the details of OTHER */

@@ -31,15 +31,24 @@ set-resources:
   optimize: *measures
 
   # It must see the cores that the timing runs see: with fewer, GROMACS passes other markers.
-  profile:
+  profile: &profiles
     <<: *measures
     runtime: 240 * attempt
+  profile_for_designs: *profiles
+  capture: *profiles
+  simulate_whole: *profiles
+
+  simulate:
+    mem_mb: 4000 * attempt
+    runtime: 60 * attempt
 
   aggregate: &analyses
     mem_mb: 8000 * attempt
     runtime: 30 * attempt
   select: *analyses
   compare: *analyses
+  signature: *analyses
+  select_for_designs: *analyses
   report_workload: *analyses
 
   build_backend: &small

@@ -14,6 +14,8 @@ from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
 
+_UNSAID = ("workload", "digest", "selection")
+
 
 @dataclass
 class LogHandlerSettings(LogHandlerSettingsBase):
@@ -55,7 +57,7 @@ class LogHandler(LogHandlerBase):
                 self._total = fields["total"]
             case LogEvent.JOB_INFO:
                 self._started += 1
-                details = [v for key, v in fields["wildcards"].items() if v and key != "workload"]
+                details = [v for key, v in fields["wildcards"].items() if v and key not in _UNSAID]
                 step = " ".join([fields["rule_name"].replace("_", " "), *details]).rstrip("/")
                 # What a checkpoint finds may add steps.
                 total = f"{max(self._total, self._started)}{'+' * fields['is_checkpoint']}"

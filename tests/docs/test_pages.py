@@ -41,6 +41,7 @@ PLANNED = {
     r"^phasepoint run .*(opencl|mpirun|--nvtx)": "tests/backends runs each back end",
     r"^(phasepoint run|snakemake) .*solver": "the README's command runs the same rules",
     r"^phasepoint run heat ": "the README's command runs the same rules",
+    r"--target designs|results/(\S+/)?designs\.html": "tests/simulate runs these rules",
     r"^snakemake .*results/(machine|ports)/": "tests/companions runs these rules",
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -66,7 +66,7 @@ def _join(
     return Stream(name, counts), table
 
 
-def _from_traces(profile: Path, interval: int | None) -> Profile:
+def from_traces(profile: Path, interval: int | None) -> Profile:
     traces = {
         name: [read_counts(path) for path in sorted(profile.glob(f"*.{name}"))]
         for name in ("cpu", "gpu")
@@ -117,7 +117,7 @@ def run(args: argparse.Namespace) -> None:
     streams, tables, markers, notes = (
         _from_files(args.profile / FOLDER, imported)
         if imported
-        else _from_traces(args.profile, interval)
+        else from_traces(args.profile, interval)
     )
     with atomic_files(args.output) as scratch:
         write_npz(scratch("vectors.npz"), streams)

@@ -14,7 +14,7 @@ from phasepoint.support.shipped import ROOT
 
 SHIPPED_CONFIG = ROOT / "config.yaml"
 _LOCAL = Path("config.yaml")
-_ONLY_OURS = {"workloads", "tools", "tools_dir"}
+_ONLY_OURS = {"workloads", "tools", "tools_dir", "designs"}
 # Found without parsing, so that a file of ours with a syntax error is still known as ours.
 _TOP_KEY = re.compile(r"""^["']?(\w+)["']? *:""", re.MULTILINE)
 

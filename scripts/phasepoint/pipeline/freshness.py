@@ -153,6 +153,13 @@ class Freshness:
             self._forget(path)
         return []
 
+    def unless_made(self, output: Path, inputs: list[str]) -> list[str]:
+        """The inputs of a file whose path names all that it depends on."""
+        if not self._workflow.is_main_process or not output.exists() or self._is_forced(output):
+            return inputs
+        self._forget(output)
+        return []
+
     def _forget(self, output: Path) -> None:
         """As `snakemake --cleanup-metadata` does."""
         self._workflow.persistence.cleanup_metadata(IOFile(output))

@@ -29,6 +29,7 @@ from phasepoint.support.errors import InputError
 _TARGETS = {
     "report": "report.html",
     "regions": "regions.csv",
+    "designs": "designs.html",
     "counters": "ncu-cold/estimates.csv",
     "early-estimate": "early/estimate.json",
 }
@@ -51,6 +52,9 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         default="report",
         help=f"{', '.join(_TARGETS)}, export/FORMAT ({', '.join(exports())}), a file of "
         "results/NAME/, or prepare, which only installs and builds (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--validate", action="store_true", help="with --target designs, simulate the whole run too"
     )
     parser.add_argument("--slurm", action="store_true", help="submit the steps to a Slurm cluster")
     parser.add_argument(
@@ -121,6 +125,9 @@ def _remembering(folder: Path, settings: dict[str, Any], earlier: dict[str, Any]
 
 def run(args: argparse.Namespace) -> int:
     check_name(args.name)
+    if args.validate and not args.target.startswith("designs"):
+        raise InputError("--validate goes with --target designs.")
+    validation: dict[str, Any] = {"validate_designs": True} if args.validate else {}
     folder = Path("results") / folder_name(args.name)
     require_ours(folder)
     configs = args.configfile or local_configs()
@@ -137,7 +144,7 @@ def run(args: argparse.Namespace) -> int:
     with _draft(folder) as draft, _remembering(folder, settings, earlier):
 
         def attempt() -> int:
-            config = {"workloads": {args.name: settings}}
+            config = {"workloads": {args.name: settings}} | validation
             draft.write_text(yaml.safe_dump(config, allow_unicode=True), encoding="utf-8")
             return run_snakemake(target, [*configs, draft], flags, tries)
 

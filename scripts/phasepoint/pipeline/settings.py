@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from phasepoint.backends import choices
-from phasepoint.formats.sections import Paths, Regex, Section, Text, Word, Words, one_of
+from phasepoint.formats.sections import Name, Paths, Regex, Section, Text, Word, Words, one_of
 
 _CHOICES = {key: one_of(names) for key, names in choices().items()}
 _WrittenFile = Annotated[
@@ -119,6 +119,11 @@ class Settings(Section):
     select: Select = Field(default_factory=Select.model_construct)
     timing: Timing = Field(default_factory=Timing.model_construct)
     ncu: Counters = Field(default_factory=Counters.model_construct)
+    # Each simulator has a model of its own for these.
+    designs: dict[Name, dict[str, Any]] = Field(
+        default={}, description="Name each design with letters, digits, _ and -."
+    )
+    validate_designs: bool = False
     tools_dir: Text = ".phasepoint"
     tools: dict[str, Paths] = Field(
         default={}, description="Give an installation's prefix, or a list of prefixes."

@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
     folder = args.output.absolute().parent
     survey = folder / "survey.json"
     expected = count_surveyed(survey) if survey.exists() else None
-    recorder = Recorder(args, f"profiling {folder.name}", expected)
+    recorder = Recorder(args, f"profiling {args.workload.absolute().parent.name}", expected)
     with atomic_directory(args.output, "run.json") as traces:
         record = recorder.describe(recorder.record(traces, profiling=True))
         if not record.interval:

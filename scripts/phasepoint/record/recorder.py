@@ -111,7 +111,13 @@ class Recorder:
             steering={k: v for name in self.folders for k, v in self._steering(name).items()},
         )
 
-    def record(self, traces: Path, profiling: bool, steady: SteadyRun | None = None) -> Duration:
+    def record(
+        self,
+        traces: Path,
+        profiling: bool,
+        steady: SteadyRun | None = None,
+        wrappers: Sequence[str] = (),
+    ) -> Duration:
         """Run with the back ends attached; their traces go to the folder `traces`."""
         with tempfile.TemporaryDirectory(prefix="phasepoint-") as links:
             backends = [
@@ -121,6 +127,7 @@ class Recorder:
             launch = Launch(traces.absolute(), profiling, self.options, self._environment())
             for backend in backends:
                 backend.wrap(launch)
+            launch.wrappers += wrappers
             duration, origin = self._run(launch, backends, steady, self.timeout_s, Path(links))
         write_origin(traces, replace(origin, settings=self.settings))
         return duration

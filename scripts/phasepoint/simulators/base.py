@@ -4,13 +4,17 @@ The Snakefile imports these classes, so each imports its reader and exports only
 """
 
 import argparse
-from collections.abc import Collection, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from phasepoint.formats.kinds import Kind
+from phasepoint.formats.outcomes import Outcome
+from phasepoint.formats.reuse import Slices
+from phasepoint.simulators.design import Design, Invocation, Job
 
 if TYPE_CHECKING:
     from phasepoint.formats.regions import Region
@@ -59,3 +63,38 @@ class Simulator:
     def column_kind(self, name: str, names: Collection[str]) -> Kind | None:
         """The kind of a column in a plain table, if the name can only be one of this tool's."""
         return None
+
+
+D = TypeVar("D", bound=Design)
+
+
+class Runnable(Simulator, ABC, Generic[D]):
+    """One that a study of designs runs itself, on slices cut at instruction counts."""
+
+    settings: type[D]
+    revision = 1
+    """Raise it when earlier captures or results would be wrong."""
+    backends: tuple[str, ...] = ()
+    """Those that it needs built. They are attached whenever it runs the program."""
+    takes_threads = True
+
+    def capture_kind(self, designs: Sequence[D]) -> str | None:
+        """Tells apart captures that cannot stand in for each other. None if it needs none."""
+        return None
+
+    def capture(
+        self,
+        designs: Sequence[D],
+        slices: Slices,
+        wanted: Mapping[int, Path],
+        run: Callable[[Invocation], Path],
+    ) -> None:
+        """Make each slice's file, for all the designs. `run` gives the folder of a run's traces."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def command(self, design: D, job: Job) -> Invocation: ...
+
+    @abstractmethod
+    def outcome(self, design: D, job: Job) -> Outcome:
+        """Read what the command left in the job's folder."""

@@ -7,7 +7,9 @@ from phasepoint.backends.ncu.simulator import NsightCompute
 from phasepoint.simulators.accel_sim import AccelSim
 from phasepoint.simulators.base import Export, Simulator
 from phasepoint.simulators.champsim import ChampSim
+from phasepoint.simulators.command import Command
 from phasepoint.simulators.gem5 import Gem5
+from phasepoint.simulators.model import Model
 from phasepoint.simulators.scarab import Scarab
 from phasepoint.simulators.sde import SDE
 from phasepoint.simulators.sniper import Sniper
@@ -19,7 +21,18 @@ ENTRY_POINTS = "phasepoint.simulators"
 
 @cache
 def simulators() -> dict[str, Simulator]:
-    ours = [Gem5, ChampSim, Sniper, Scarab, SDE, XPUPoint, AccelSim, NsightCompute]
+    ours: list[type[Simulator]] = [
+        Model,
+        Command,
+        Gem5,
+        ChampSim,
+        Sniper,
+        Scarab,
+        SDE,
+        XPUPoint,
+        AccelSim,
+        NsightCompute,
+    ]
     tools = [tool() for tool in (*ours, *(e.load() for e in entry_points(group=ENTRY_POINTS)))]
     for names in ([t.name for t in tools], [e.name for t in tools for e in t.exports]):
         if twice := [name for name in names if names.count(name) > 1]:

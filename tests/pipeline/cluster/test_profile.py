@@ -55,7 +55,8 @@ def test_profiling_and_the_rules_that_claim_every_core_get_a_node_to_themselves(
         name: "--exclusive" in asked.get("slurm_extra", "")
         for name, asked in profile["set-resources"].items()
     }
-    assert exclusive == submitted_rules | {"profile": True}
+    profiling = ("profile", "profile_for_designs", "capture", "simulate_whole")
+    assert exclusive == submitted_rules | dict.fromkeys(profiling, True)
 
 
 def test_only_the_runs_of_a_cuda_workload_ask_for_a_gpu(sinfo, snakemake, tmp_path):

@@ -1,0 +1,171 @@
+"""`phasepoint estimate-designs`: the regions' outcomes in; `designs.json` out."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from phasepoint.estimate.estimator import Estimate, estimate_ratio, estimate_total, multipliers
+from phasepoint.estimate.paired import Sample, design_ratio
+from phasepoint.formats.designs import Comparison, DesignResult, Figure, write_comparison
+from phasepoint.formats.outcomes import INSTRUCTIONS, WHOLE, Outcome, outcome_file, read_outcome
+from phasepoint.formats.regions import Region, read_regions
+from phasepoint.formats.reuse import Slices, read_slices
+from phasepoint.simulate.designs import design_digest, parse_designs
+from phasepoint.simulators.design import Design
+from phasepoint.support.errors import InputError
+
+MOST_COLD_START = 0.1
+# Two runs of one program differ by a few instructions, if only through their environment.
+_RERUN_SHARE = 1e-3
+
+
+@dataclass(frozen=True)
+class Simulated:
+    design: Design
+    outcomes: Sequence[Outcome]
+    """One for each region."""
+    whole: Outcome | None = None
+
+    def samples(self) -> dict[str, Sample]:
+        """Of the metrics that every region has."""
+        first, every = self.outcomes[0], self.outcomes
+        counts = (name for name in first.counts if all(name in o.counts for o in every))
+        rates = (name for name in first.rates if all(name in o.rates for o in every))
+        samples = {
+            name: Sample(np.array([o.counts[name] for o in every], float)) for name in counts
+        }
+        sides = {name: np.array([o.rates[name] for o in every]).T for name in rates}
+        return samples | {name: Sample(*pair) for name, pair in sides.items() if pair[1].any()}
+
+    def left_out(self) -> dict[str, str]:
+        named = {name for o in self.outcomes for name in (*o.counts, *o.rates)}
+        partial = dict.fromkeys(sorted(named - self.samples().keys()), "some regions lack it")
+        return partial | {name: why for o in self.outcomes for name, why in o.left_out.items()}
+
+    def full(self, metric: str) -> float | None:
+        if not self.whole:
+            return None
+        above, below = self.whole.rates.get(metric, (0, 0))
+        return above / below if below else self.whole.counts.get(metric)
+
+
+def _widened(value: Estimate, cold_start: float, full: float | None) -> Figure:
+    """A bias does not shrink as chance does, so it is added in full."""
+    if value.low is None or value.high is None:
+        return Figure(value.estimate, None, None, value.interval_reason, cold_start, full)
+    margin = (cold_start + _RERUN_SHARE) * value.estimate
+    bounds = max(value.low - margin, 0), value.high + margin
+    return Figure(value.estimate, *bounds, None, cold_start, full)
+
+
+def _metrics(regions: Sequence[Region], slices: Slices, found: Simulated) -> dict[str, Figure]:
+    scale = multipliers(regions)
+    cold_share = float(scale @ [o.cold_share for o in found.outcomes]) / len(slices)
+    figures = {}
+    for name, sample in found.samples().items():
+        above, *below = sample.sides()
+        doubt = float(scale @ [o.doubts.get(name, 0) for o in found.outcomes])
+        if name == INSTRUCTIONS:
+            total = float(slices.instructions.sum())
+            figures[name] = _widened(Estimate(total, total, total), 0, found.full(name))
+            continue
+        value = (
+            estimate_ratio(regions, above, below[0], (name, name))
+            if below
+            else estimate_total(regions, above, name)
+        )
+        cold_start = cold_share + (doubt / value.estimate if value.estimate else 0)
+        figures[name] = _widened(value, cold_start, found.full(name))
+    return figures
+
+
+def _ratio(
+    regions: Sequence[Region], samples: tuple[Sample, Sample], ours: Figure, theirs: Figure
+) -> Figure:
+    full = ours.full / theirs.full if ours.full is not None and theirs.full else None
+    value = design_ratio(regions, *samples)
+    # Regions that agree exactly show no scatter to pair, which leaves the two totals' own.
+    if value.low is None and ours.low is not None and ours.high and theirs.low and theirs.high:
+        return Figure(value.estimate, ours.low / theirs.high, ours.high / theirs.low, full=full)
+    return _widened(value, ours.cold_start + theirs.cold_start, full)
+
+
+def compare_designs(
+    workload: str, regions: Sequence[Region], slices: Slices, simulated: Mapping[str, Simulated]
+) -> Comparison:
+    metrics = {name: _metrics(regions, slices, found) for name, found in simulated.items()}
+    baseline_name, baseline = next(iter(simulated.items()))
+    duration, total = baseline.outcomes[0].duration, int(slices.instructions.sum())
+    designs = {}
+    for name, found in simulated.items():
+        if duration not in metrics[name]:
+            raise InputError(f"Design {name} does not give {duration} for every region.")
+        if (cold := metrics[name][duration].cold_start) > MOST_COLD_START:
+            raise InputError(
+                f"Design {name} starts its regions so cold that {duration} could be off by "
+                f"{cold:.0%}, so there is no estimate. Raise its max_warmup, or give a longer "
+                "--interval."
+            )
+        ratios, samples, base_samples = {}, found.samples(), baseline.samples()
+        for metric, ours in metrics[name].items():
+            if not (theirs := metrics[baseline_name].get(metric)) or not theirs.estimate:
+                continue
+            if (
+                found is baseline
+                or metric == INSTRUCTIONS
+                or found.design.has_same(metric, baseline.design)
+            ):
+                ratios[metric] = Figure(1, 1, 1, full=1 if found.whole else None)
+            else:
+                pair = samples[metric], base_samples[metric]
+                ratios[metric] = _ratio(regions, pair, ours, theirs)
+        measured = sum(o.counts[INSTRUCTIONS] for o in found.outcomes)
+        designs[name] = DesignResult(
+            found.design.simulator,
+            found.design.describe(),
+            design_digest(name, found.design),
+            metrics[name],
+            ratios,
+            found.left_out(),
+            speedup=total / measured,
+            net_speedup=total / (measured + sum(o.warmup for o in found.outcomes)),
+        )
+    return Comparison(
+        workload,
+        duration,
+        total,
+        slices.interval,
+        len(slices),
+        len(regions),
+        slices.threads,
+        designs,
+    )
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", required=True, help="the workload's")
+    parser.add_argument("--designs", required=True, metavar="JSON", help="the baseline first")
+    parser.add_argument(
+        "--simulations", type=Path, nargs="+", required=True, help="a folder for each design"
+    )
+    parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
+    parser.add_argument("--slices", type=Path, required=True, metavar="slices.npz")
+    parser.add_argument("--validate", action="store_true", help="add the whole run's figures")
+    parser.add_argument("--output", type=Path, required=True, metavar="designs.json")
+
+
+def run(args: argparse.Namespace) -> None:
+    regions, designs = read_regions(args.regions), parse_designs(args.designs)
+    simulated = {
+        name: Simulated(
+            design,
+            [read_outcome(outcome_file(folder, region.first_slice)) for region in regions],
+            read_outcome(outcome_file(folder, WHOLE)) if args.validate else None,
+        )
+        for (name, design), folder in zip(designs.items(), args.simulations, strict=True)
+    }
+    comparison = compare_designs(args.name, regions, read_slices(args.slices), simulated)
+    write_comparison(args.output, comparison)

@@ -1,0 +1,40 @@
+"""What one design measured in one region, or over the whole run."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from phasepoint.support.files import read_json, write_json
+
+FORMAT_VERSION = 1
+INSTRUCTIONS = "instructions"
+WHOLE = "whole"
+"""In place of a slice's number."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    counts: dict[str, float]
+    duration: str
+    """The count that says which design is faster."""
+    warmup: int = 0
+    """The work before the region, in instructions."""
+    rates: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Each as its dividend and its divisor."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The metrics that cannot be estimated, each with the reason."""
+    doubts: dict[str, float] = field(default_factory=dict)
+    """By how much a count may be off for its start, where the simulator can tell."""
+    cold_share: float = 0
+    """Otherwise: the misses that a longer warm-up might save, over those of a mean slice."""
+
+
+def outcome_file(folder: Path, place: int | str) -> Path:
+    return folder / f"{place}.json"
+
+
+def write_outcome(path: Path, outcome: Outcome) -> None:
+    write_json(path, FORMAT_VERSION, asdict(outcome))
+
+
+def read_outcome(path: Path) -> Outcome:
+    return Outcome(**read_json(path, FORMAT_VERSION))

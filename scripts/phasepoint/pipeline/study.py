@@ -1,0 +1,200 @@
+"""The jobs of a study of designs.
+
+A capture's or a simulation's path holds a digest of all that it depends on. So one that exists is
+current, and a change to anything leads to other paths.
+"""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+from phasepoint.backends.files import Files
+from phasepoint.backends.valgrind import Valgrind
+from phasepoint.formats.outcomes import WHOLE, outcome_file
+from phasepoint.formats.regions import read_regions
+from phasepoint.pipeline.flow import Flow, Wildcards, contents_of, plain_errors
+from phasepoint.pipeline.freshness import Freshness
+from phasepoint.pipeline.measurements import Measurement
+from phasepoint.simulate.designs import (
+    DEFAULT_DESIGNS,
+    design_digest,
+    designs_flag,
+    read_designs,
+    runnable,
+    short_digest,
+)
+from phasepoint.simulators.design import Design
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import file_sha256
+
+DEFAULT_INTERVAL = 1_000_000
+RESULTS = [f"designs.{suffix}" for suffix in ("json", "html", "csv", "svg", "pdf")]
+T = TypeVar("T")
+
+
+def profile(flow: Flow, wildcards: Wildcards) -> Measurement:
+    """Simulators count instructions, so a study cuts there, whatever markers the program has."""
+    settings = flow.workloads[wildcards.workload]
+    if not isinstance(settings.window, str):
+        raise InputError(
+            f"{settings.name} has a window, which lies at markers, but a study of designs cuts at "
+            "instruction counts and covers the whole run. Remove the window."
+        )
+    options = {"interval": settings.interval or DEFAULT_INTERVAL, "observe": "--reuse"}
+    flags = [f"--option={key}={value}" for key, value in options.items()]
+    return Measurement("designs/profile", [Valgrind.name, Files.name], flags)
+
+
+def _plainly(method: Callable[[Any, Wildcards], T]) -> Callable[[Any, Wildcards], T]:
+    @wraps(method)
+    def of_wildcards(self: Any, wildcards: Wildcards) -> T:
+        with plain_errors():
+            return method(self, wildcards)
+
+    return of_wildcards
+
+
+@cache
+def _region_numbers(path: Path, changed_ns: int) -> dict[int, int]:
+    return {region.first_slice: region.region for region in read_regions(path)}
+
+
+def _folder(wildcards: Wildcards) -> Path:
+    return Path("results", wildcards.workload, "designs")
+
+
+class Study:
+    """Its public methods give the fields of the rules in designs.smk."""
+
+    def __init__(self, flow: Flow, fresh: Freshness, checkpoints: Any) -> None:
+        self._flow, self._fresh, self._checkpoints = flow, fresh, checkpoints
+        with plain_errors():
+            self._designs = read_designs(flow.settings.designs or DEFAULT_DESIGNS)
+        self._digest = cache(lambda name: design_digest(name, self._designs[name]))
+
+    def _regions(self, wildcards: Wildcards) -> dict[int, int]:
+        """Each one's number, by its slice. Awaits the selection, and so the profile."""
+        path = Path(self._checkpoints.select_for_designs.get(workload=wildcards.workload).output[0])
+        return _region_numbers(path, path.stat().st_mtime_ns)
+
+    def _profile_digest(self, wildcards: Wildcards) -> str:
+        self._regions(wildcards)
+        return file_sha256(_folder(wildcards) / "profile/run.json")
+
+    def _simulations(self, wildcards: Wildcards, name: str) -> Path:
+        digest = short_digest(self._digest(name), self._profile_digest(wildcards))
+        return _folder(wildcards) / "simulations" / f"{name}-{digest}"
+
+    def _designs_of(self, simulator: str) -> dict[str, Design]:
+        return {n: design for n, design in self._designs.items() if design.simulator == simulator}
+
+    def _captures(self, wildcards: Wildcards, simulator: str) -> Path | None:
+        tool = runnable()[simulator]
+        kind = tool.capture_kind(list(self._designs_of(simulator).values()))
+        digest = short_digest(kind, tool.revision, self._profile_digest(wildcards))
+        return _folder(wildcards) / "captures" / f"{simulator}-{digest}" if kind else None
+
+    def _capture_list(self, wildcards: Wildcards, captures: Path) -> Path:
+        return captures / f"{short_digest(sorted(self._regions(wildcards)))}.txt"
+
+    def _backends(self, simulator: str) -> list[str]:
+        return self._flow.built([*runnable()[simulator].backends, Files.name])
+
+    def _shared_flags(self, wildcards: Wildcards, simulator: str) -> list[str]:
+        folder = _folder(wildcards)
+        return [
+            *("--backends", *self._backends(simulator)),
+            f"--workload={folder.with_name('workload.json')}",
+            f"--same-as={folder / 'profile'}",
+            f"--slices={folder / 'slices.npz'}",
+        ]
+
+    def _design(self, wildcards: Wildcards) -> Design:
+        name, folder = wildcards.design, f"{wildcards.design}-{wildcards.digest}"
+        if name not in self._designs or self._simulations(wildcards, name).name != folder:
+            raise InputError(f"Design {name} changed while the study ran. Run it again.")
+        return self._designs[name]
+
+    @_plainly
+    def select_flags(self, wildcards: Wildcards) -> list[str]:
+        chosen = self._flow.workloads[wildcards.workload].select
+        values = chosen.model_dump(include={"regions", "seed", "target_error"}, exclude_none=True)
+        return [f"--{key.replace('_', '-')}={value}" for key, value in values.items()]
+
+    @_plainly
+    def capture_inputs(self, wildcards: Wildcards) -> list[str]:
+        captures = _folder(wildcards) / "captures" / f"{wildcards.simulator}-{wildcards.digest}"
+        inputs = [str(_folder(wildcards) / "regions.csv"), *self._backends(wildcards.simulator)]
+        return self._fresh.unless_made(self._capture_list(wildcards, captures), inputs)
+
+    @_plainly
+    def capture_flags(self, wildcards: Wildcards) -> list[str]:
+        return [
+            *self._shared_flags(wildcards, wildcards.simulator),
+            f"--regions={_folder(wildcards) / 'regions.csv'}",
+            designs_flag(self._designs_of(wildcards.simulator)),
+        ]
+
+    @_plainly
+    def simulation_inputs(self, wildcards: Wildcards) -> list[str]:
+        simulator, place = self._design(wildcards).simulator, wildcards.get("slice", WHOLE)
+        inputs = [str(_folder(wildcards) / "slices.npz"), *self._backends(simulator)]
+        if place != WHOLE and (captures := self._captures(wildcards, simulator)):
+            inputs.append(str(self._capture_list(wildcards, captures)))
+        output = outcome_file(self._simulations(wildcards, wildcards.design), place)
+        return self._fresh.unless_made(output, inputs)
+
+    @_plainly
+    def simulation_flags(self, wildcards: Wildcards) -> list[str]:
+        design, place = self._design(wildcards), wildcards.get("slice", WHOLE)
+        flags = [
+            *("--outdates", *(str(_folder(wildcards).with_name(name)) for name in RESULTS)),
+            *self._shared_flags(wildcards, design.simulator),
+            designs_flag({wildcards.design: design}),
+            f"--digest={self._digest(wildcards.design)}",
+            f"--slice={place}",
+        ]
+        if place == WHOLE:
+            return flags
+        captures = self._captures(wildcards, design.simulator)
+        captured = [f"--capture={captures / 'captured' / place}"] if captures else []
+        return [*flags, *captured, f"--region={self._regions(wildcards).get(int(place))}"]
+
+    @_plainly
+    def outcomes(self, wildcards: Wildcards) -> list[str]:
+        # A design whose files are missing is refused before the program is profiled.
+        for name in self._designs:
+            self._digest(name)
+        places: list[int | str] = [
+            *self._regions(wildcards),
+            *[WHOLE] * self._flow.settings.validate_designs,
+        ]
+        folders = [self._simulations(wildcards, name) for name in self._designs]
+        return [str(outcome_file(folder, place)) for folder in folders for place in places]
+
+    @_plainly
+    def estimate_flags(self, wildcards: Wildcards) -> list[str]:
+        return [
+            *("--simulations", *(str(self._simulations(wildcards, n)) for n in self._designs)),
+            *["--validate"] * self._flow.settings.validate_designs,
+            f"--name={self._flow.workloads[wildcards.workload].name}",
+            designs_flag(self._designs),
+        ]
+
+    def suite(self) -> list[str]:
+        """The config's workloads. With none, the studies that `phasepoint run` has finished."""
+        if self._flow.settings.workloads:
+            return [f"results/{name}/designs.json" for name in self._flow.workloads.wanted]
+        return sorted(map(str, Path("results").glob("*/designs.json")))
+
+    def suite_inputs(self, wildcards: Wildcards) -> list[str]:
+        if not self.suite():
+            with plain_errors():
+                raise InputError("There are no studies to show. List `workloads` in the config.")
+        return self.suite() if self._flow.settings.workloads else []
+
+    def suite_contents(self, wildcards: Wildcards) -> list[str]:
+        """Of the studies that are not inputs."""
+        own = [] if self._flow.settings.workloads else self.suite()
+        return contents_of(str(Path(file).absolute()) for file in own)

@@ -1,0 +1,50 @@
+"""`phasepoint capture`: the regions that a simulator does not have yet, in one run."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+from phasepoint.formats.regions import read_regions
+from phasepoint.formats.reuse import read_slices
+from phasepoint.record.recorder import Recorder, add_recording_arguments
+from phasepoint.simulate.designs import parse_designs, simulator_of
+from phasepoint.simulators.design import Invocation
+from phasepoint.support.files import write_text
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    add_recording_arguments(parser)
+    parser.add_argument("--designs", required=True, metavar="JSON", help="of one simulator")
+    parser.add_argument("--slices", type=Path, required=True, metavar="slices.npz")
+    parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
+    parser.add_argument(
+        "--output", type=Path, required=True, help="lists the regions, which are put beside it"
+    )
+
+
+def _drop_outdated(folder: Path, simulator: str) -> None:
+    """Captures are large, and those of an earlier profile can never be used again."""
+    for other in folder.parent.glob(f"{simulator}-{'[0-9a-f]' * 12}"):
+        if other != folder and (other / "captured").is_dir():
+            shutil.rmtree(other)
+
+
+def run(args: argparse.Namespace) -> None:
+    designs, folder = list(parse_designs(args.designs).values()), args.output.parent
+    simulator = simulator_of(designs[0])
+    numbers = sorted(region.first_slice for region in read_regions(args.regions))
+    files = {number: folder / "captured" / str(number) for number in numbers}
+    folder.mkdir(parents=True, exist_ok=True)
+    _drop_outdated(folder, simulator.name)
+    if wanted := {number: path for number, path in files.items() if not path.exists()}:
+        recorder = Recorder(args, f"capturing the regions of {args.workload.parent.name}")
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as traces:
+
+            def run_program(invocation: Invocation) -> Path:
+                recorder.options |= invocation.options
+                recorder.record(Path(traces), profiling=True, wrappers=invocation.words)
+                return Path(traces)
+
+            simulator.capture(designs, read_slices(args.slices), wanted, run_program)
+    write_text(args.output, "".join(f"{number}\n" for number in numbers))

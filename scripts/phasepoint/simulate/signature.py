@@ -1,0 +1,69 @@
+"""`phasepoint signature`: what selection may know of a study's slices, whatever the designs.
+
+Code cannot tell a slice that fits a cache from one that does not. So each slice also gets its
+misses in a fixed ladder of caches, from 32 KiB to 32 MiB, as a second stream and as a pilot.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from phasepoint.aggregate.aggregate import from_traces
+from phasepoint.formats.reuse import (
+    CLASSES,
+    MOST_SLICES,
+    RUNGS,
+    Slices,
+    folded,
+    read_busiest,
+    write_slices,
+)
+from phasepoint.formats.runs import read_run
+from phasepoint.formats.streams import Stream, write_npz
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import atomic_files
+
+PILOT_METRIC = "ladder_cycles"
+# For an instruction, a wrong prediction, an L1 miss and a miss on each rung. The rungs share the
+# cost of memory, as nobody knows where a design's last cache will lie.
+_CYCLES = np.array([1, 10, 10, *[20] * RUNGS])
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--profile", type=Path, required=True, help="made with observe=--reuse")
+    parser.add_argument(
+        "--output", type=Path, required=True, help="gets vectors.npz, pilot.csv and slices.npz"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    interval = read_run(args.profile).interval
+    assert interval is not None
+    rows = read_busiest(args.profile)[1]
+    if len(rows) > MOST_SLICES:
+        raise InputError(
+            f"The run has {len(rows):,} slices of {interval:,} instructions, and a study takes "
+            f"{MOST_SLICES:,}. Give a longer --interval."
+        )
+    # The run's remainder joins the last whole slice, so that no region is tiny.
+    count = max(1, len(rows) - 1)
+    events, new_lines, reused, _ = np.split(
+        folded(rows, count), np.cumsum([len(_CYCLES), 1, CLASSES]), axis=1
+    )
+    (code,), _, _, notes = from_traces(args.profile, interval)
+    pieces = np.arange(code.slices)
+    joined = np.searchsorted(
+        np.cumsum(events[:, 0]), np.cumsum(code.instructions()) - code.instructions() / 2
+    )
+    fold = csr_array((np.ones(code.slices, np.uint64), (np.minimum(joined, count - 1), pieces)))
+    cycles = events * _CYCLES
+    streams = [Stream("cpu", fold @ code.counts), Stream("memory", csr_array(cycles))]
+    younger = rows[:count, -CLASSES:]
+    slices = Slices(interval, notes.threads or 1, events[:, 0], new_lines[:, 0], reused, younger)
+    with atomic_files(args.output) as scratch:
+        write_npz(scratch("vectors.npz"), streams)
+        write_slices(scratch("slices.npz"), slices)
+        pilot = "".join(f"{number},{total}\n" for number, total in enumerate(cycles.sum(axis=1)))
+        scratch("pilot.csv").write_text(f"slice,{PILOT_METRIC}\n{pilot}")

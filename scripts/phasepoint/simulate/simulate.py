@@ -1,0 +1,149 @@
+"""`phasepoint simulate`: one design on one region, or on the whole run."""
+
+import argparse
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from phasepoint.formats.outcomes import INSTRUCTIONS, WHOLE, Outcome, write_outcome
+from phasepoint.formats.reuse import DRIFT, read_slices
+from phasepoint.formats.secrets import find_secrets, hide
+from phasepoint.host.processes import kill_tree
+from phasepoint.record.program_log import program_log, tail
+from phasepoint.record.recorder import Recorder, add_recording_arguments
+from phasepoint.simulate.designs import design_digest, parse_designs, simulator_of
+from phasepoint.simulators.design import Design, Invocation, Job
+from phasepoint.support.errors import InputError
+
+# Detailed simulators manage about ten times this.
+_SLOWEST_INSTRUCTIONS_PER_S = 10_000
+_START_UP_S = 600
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    add_recording_arguments(parser)
+    parser.add_argument("--designs", required=True, metavar="JSON", help="just one")
+    parser.add_argument("--digest", help="of the design and its files, when the job was planned")
+    parser.add_argument("--slices", type=Path, required=True, metavar="slices.npz")
+    parser.add_argument("--slice", required=True, help=f"the region's, or `{WHOLE}`")
+    parser.add_argument("--region", help="its number, for messages")
+    parser.add_argument("--capture", type=Path, help="the region, from `phasepoint capture`")
+    parser.add_argument(
+        "--outdates", type=Path, nargs="*", default=[], help="results to remove first"
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, help="the simulator's files go to a folder beside it"
+    )
+
+
+@contextmanager
+def _deadline(seconds: float) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise InputError(
+            f"it was stopped after {seconds:,.6g} s. If it is only slow, raise its timeout."
+        )
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+def _run_alone(words: Sequence[str], log_file: Path) -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    secrets = find_secrets(words, {})
+    with program_log(log_file, secrets) as log:
+        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            status = process.wait()
+        finally:
+            if process.returncode is None:
+                kill_tree(process.pid)
+                process.wait()
+        said = "".join(f"\n  {line}" for line in tail(log).splitlines()[-15:])
+    if status:
+        how = (
+            f"was killed by a signal ({signal.strsignal(-status)})"
+            if status < 0
+            else f"exited with status {status}"
+        )
+        output = f"Its output is in {log_file} and ends:{said}" if said else "It printed nothing."
+        raise InputError(hide(f"`{shlex.join(words)}` {how}. {output}", secrets))
+
+
+def _run_with_program(invocation: Invocation, job: Job, args: argparse.Namespace) -> None:
+    recorder = Recorder(args, "its run")
+    recorder.options |= invocation.options
+    if invocation.words:
+        # A simulator passes no markers, and may end the program with its files half written.
+        recorder.timeout_s = float("inf")
+        recorder.options["last_slice"] = str(job.slice or len(job.slices))
+    recorder.record(job.folder, profiling=True, wrappers=invocation.words)
+
+
+def _seconds_allowed(design: Design, job: Job) -> float:
+    if design.timeout:
+        return design.timeout * (len(job.slices) if job.slice is None else 1)
+    return _START_UP_S + (job.before + job.instructions) / _SLOWEST_INSTRUCTIONS_PER_S
+
+
+def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
+    simulator = simulator_of(design)
+    if job.slices.threads > 1 and not simulator.takes_threads:
+        raise InputError(
+            f"{job.slices.threads} threads did work, so a count of instructions is no fixed place "
+            "in the program. Run it with one thread."
+        )
+    invocation = simulator.command(design, job)
+    with _deadline(_seconds_allowed(design, job)):
+        if invocation.runs_program:
+            _run_with_program(invocation, job, args)
+        else:
+            _run_alone(invocation.words, args.program_log)
+    outcome = simulator.outcome(design, job)
+    measured = outcome.counts[INSTRUCTIONS]
+    # A capture ends with the program, and one run's remainder is not quite another's.
+    slack = job.slices.instructions.sum() * (bool(job.capture) and job.slice == len(job.slices) - 1)
+    if abs(measured - job.instructions) > DRIFT * max(job.instructions, slack):
+        cause = "It ended early" if measured < job.instructions else "Leave the warm-up out"
+        raise InputError(
+            f"it measured {measured:,.0f} instructions, not {job.instructions:,}. {cause}."
+        )
+    return outcome
+
+
+def run(args: argparse.Namespace) -> None:
+    ((name, design),) = parse_designs(args.designs).items()
+    for path in args.outdates:
+        path.unlink(missing_ok=True)
+    job = Job(
+        args.workload.parent.name,
+        read_slices(args.slices),
+        None if args.slice == WHOLE else int(args.slice),
+        args.output.with_suffix(".files"),
+        args.capture,
+        {folder.name: folder for folder in args.backends},
+    )
+    shutil.rmtree(job.folder, ignore_errors=True)
+    job.folder.mkdir(parents=True)
+    try:
+        outcome = _simulate(design, job, args)
+        if args.digest not in (None, design_digest(name, design)):
+            raise InputError("its files changed while the study ran. Run the same command again.")
+    except InputError as error:
+        place = (
+            "the whole run" if job.slice is None else f"region {args.region} (slice {job.slice})"
+        )
+        raise InputError(
+            f"Design {name} failed on {place} of {job.workload}: {error}\n"
+            "There is no estimate. The finished simulations are kept."
+        ) from None
+    write_outcome(args.output, outcome)

@@ -1,0 +1,104 @@
+"""The built-in model, against Cachegrind and against its own whole run."""
+
+import json
+import os
+import subprocess
+
+import pandas as pd
+import pytest
+from phasepoint.cli import main
+from phasepoint.formats.reuse import read_slices
+from phasepoint.host.toolchain import read_tool
+from phasepoint.simulate.designs import DEFAULT_DESIGNS
+
+DEEP = {
+    "simulator": "model",
+    "l1d": {"size": "12KiB", "ways": 3},
+    "l2": {"size": "96KiB"},
+    "l3": {"size": "768KiB", "ways": 12},
+    "branch_counters": 1024,
+}
+DESIGNS = DEFAULT_DESIGNS | {"deep": DEEP}
+
+
+@pytest.fixture(scope="module")
+def outcomes(study):
+    assert study.capture(DESIGNS) == 0
+    places = [*(region.first_slice for region in study.regions), "whole"]
+    return {
+        name: {place: study.simulate(name, design, place) for place in places}
+        for name, design in DESIGNS.items()
+    }
+
+
+def true_figures(study, name):
+    return pd.read_csv(study.folder / name / "whole.files/slices.csv", index_col="slice")
+
+
+def test_a_whole_run_agrees_with_cachegrind(outcomes, sweeps, built, tmp_path):
+    valgrind = read_tool(*built("tools/valgrind.json")).find("bin/valgrind")
+    caches = ["--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=262144,8,64"]
+    words = [valgrind, "--tool=cachegrind", *caches, f"--cachegrind-out-file={tmp_path}/out"]
+    subprocess.run([*words, *sweeps], check=True, capture_output=True, env=os.environ)
+    lines = dict(line.split(":", 1) for line in (tmp_path / "out").open() if ":" in line)
+    peer = dict(zip(lines["events"].split(), map(int, lines["summary"].split()), strict=True))
+    ours = outcomes["small"]["whole"].counts
+    assert ours["instructions"] == pytest.approx(peer["Ir"], rel=0.01)
+    assert ours["l1i_misses"] == pytest.approx(peer["I1mr"], rel=0.01)
+    assert ours["l1d_misses"] == pytest.approx(peer["D1mr"] + peer["D1mw"], rel=0.01)
+    assert ours["l2_misses"] == pytest.approx(peer["ILmr"] + peer["DLmr"] + peer["DLmw"], rel=0.01)
+
+
+@pytest.mark.parametrize("name", DEFAULT_DESIGNS)
+def test_a_region_starts_as_warm_as_in_the_whole_run(study, outcomes, name):
+    truth = true_figures(study, name)
+    for region in study.regions:
+        found = outcomes[name][region.first_slice]
+        assert found.counts == truth.loc[region.first_slice].to_dict()
+        assert not any(found.doubts.values())
+
+
+def test_what_is_inexact_behind_other_caches_is_declared(study, outcomes):
+    truth = true_figures(study, "deep").loc[[region.first_slice for region in study.regions]]
+    found = [outcomes["deep"][number] for number in truth.index]
+    errors = (pd.DataFrame([o.counts for o in found], truth.index) - truth).sum().abs()
+    assert errors[["l1d_misses", "l1i_misses", "branch_misses"]].sum() == 0
+    assert errors["cycles"] <= sum(o.doubts["cycles"] for o in found) < 0.05 * truth["cycles"].sum()
+
+
+def test_no_slice_is_tiny_and_none_is_lost(study, outcomes):
+    lengths = read_slices(study.folder / "slices.npz").instructions
+    assert lengths.min() > 99_000
+    assert lengths == pytest.approx(true_figures(study, "small")["instructions"], rel=0.01)
+
+
+def test_captured_regions_are_not_captured_again(study, outcomes):
+    (study.folder / "log").unlink()
+    assert study.capture(DESIGNS | {"new": {"simulator": "model", "l2": {"size": "4MiB"}}}) == 0
+    assert not (study.folder / "log").exists()
+
+
+def test_a_damaged_capture_gives_no_outcome(study, outcomes, capfd):
+    place = study.regions[3].first_slice
+    path = study.folder / f"captures/captured/{place}"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-20])
+    assert study.simulate("damaged", DEEP, place) is None
+    path.write_bytes(whole)
+    assert f"Design damaged failed on region 7 (slice {place})" in capfd.readouterr().err
+
+
+def test_the_intervals_hold_the_whole_run(study, outcomes):
+    folder = study.folder
+    words = ["--name=sweeps", f"--designs={json.dumps(DESIGNS)}", study.slices, "--validate"]
+    words += [f"--regions={folder}/regions.csv", f"--output={folder}/designs.json"]
+    words += ["--simulations", *(str(folder / name) for name in DESIGNS)]
+    assert main(["estimate-designs", *words]) == 0
+    designs = json.loads((folder / "designs.json").read_text())["designs"]
+    for design in designs.values():
+        for metric in ("cycles", "instructions", "l1d_misses", "l2_misses", "branch_misses"):
+            for figure in (design["metrics"][metric], design["ratios"][metric]):
+                assert figure["low"] <= figure["full"] <= figure["high"], metric
+        assert 1 < design["net_speedup"] < design["speedup"]
+    ratio = designs["large"]["ratios"]["cycles"]
+    assert ratio["high"] < 1 and ratio["estimate"] == pytest.approx(ratio["full"], rel=0.05)
