@@ -108,6 +108,16 @@ def gem5_statistics():
         )
 
 
+def two_designs():
+    for name, cpi in (("small.csv", 3), ("large.csv", 2)):
+        rows = (f"{n},{length},{cpi * length + n}" for n, length in enumerate(LENGTHS))
+        write_lines(name, ["slice,instructions,cycles", *rows])
+
+
+def pinpoints_file():
+    write_lines("app.pinpoints.csv", ["cluster 0 from slice 2,0,1,2001,3000,1.00000"])
+
+
 def accel_sim_log():
     kernels = (
         f"Processing kernel traces/kernel-{n}.traceg\nkernel_name = k\nkernel_launch_uid = {n}\n"
@@ -131,7 +141,9 @@ def ncu_tables():
 NEEDED = {
     r"export (looppoint|sniper)": openmp_regions,
     r"export (accel-sim|ncu)": kernel_regions,
-    r"import-xpupoint": write_xpupoint_files,
+    r"import xpupoint": write_xpupoint_files,
+    r"--baseline small\.csv": two_designs,
+    r"import pinpoints": pinpoints_file,
     r"phasepoint (verify|benchmark)": write_ports,
     r"--checkpoints m5out": gem5_checkpoints,
     r"region-\*/stats\.txt": gem5_statistics,

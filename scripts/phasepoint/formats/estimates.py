@@ -16,7 +16,7 @@ def read_estimates(path: Path) -> list[dict[str, Any]]:
         {"metric": metric, **figures} for metric, figures in content.get("metrics", {}).items()
     ] or [content]
     for estimate in estimates:
-        if missing := [key for key in ("metric", "estimate") if key not in estimate]:
+        if missing := [key for key in ("metric", "estimate") if estimate.get(key) is None]:
             raise InputError(
                 f"{path}: has no {missing[0]}. "
                 "Give a file from `phasepoint extrapolate` or `score`."
