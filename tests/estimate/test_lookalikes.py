@@ -116,3 +116,12 @@ def test_whole_runs_of_two_designs_are_not_averaged(tmp_path, monkeypatch, capsy
     assert main([*words, "cycles", "--repeats"]) == 0
     assert main([*words, "wall_ns"]) == 0
     assert "very noisy" in capsys.readouterr().err
+
+
+def test_nsight_computes_short_units_are_scaled(extrapolate):
+    table = (
+        '"ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
+        '"0","k","dram__bytes.sum","KB","1.5"\n"1","k","dram__bytes.sum","MB","2"\n'
+    )
+    regions = "region,first_slice,last_slice,weight,multiplier\n0,0,0,0.6,6\n1,1,1,0.4,4\n"
+    assert extrapolate(table, "dram__bytes.sum", regions=regions) == 8_009_000

@@ -14,7 +14,7 @@ _SECONDS = {"n": 1, "u": 1e3, "m": 1e6, "": 1e9}
 _PREFIXES = {"": 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _SCALES = {
     **{prefix + unit: scale for prefix, scale in _SECONDS.items() for unit in ("s", "second")},
-    **{p + unit: scale for p, scale in _PREFIXES.items() for unit in ("byte", "hz", "Hz")},
+    **{p + unit: scale for p, scale in _PREFIXES.items() for unit in ("byte", "B", "hz", "Hz")},
 }
 
 _SM_ACTIVE = ("sm__cycles_active.avg", "sm__cycles_active.sum", "SM Active Cycles")
@@ -49,7 +49,7 @@ _SETTING = re.compile(
     r"|(Block|Grid|Cluster|Stack|.* Configuration) Size|Block Limit .*|Theoretical .*|# .*"
     r"|.* Per (Thread|Block|SM)|Max (Active Clusters|Cluster Size)"
 )
-_ADDS_UP = re.compile(r"[KMGT]?byte|[num]?s(econd)?|cycle|inst|sector|request|thread")
+_ADDS_UP = re.compile(r"[KMGT]?(byte|B)|[num]?s(econd)?|cycle|inst|sector|request|thread")
 
 
 def scale(unit: str) -> float:
