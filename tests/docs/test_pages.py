@@ -21,7 +21,12 @@ ROOT = Path(__file__).parent.parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^ *```(.*)\n((?:.*\n)*?) *```$", re.MULTILINE)
 CHECKED = {"sh", "yaml", "python", "mermaid"}
-ONLY_SHOWN = {"text": "it is output", "cpp": "it is a fragment", "cmake": "it is a fragment", "toml": "it is a fragment"}
+ONLY_SHOWN = {
+    "text": "it is output",
+    "cpp": "it is a fragment",
+    "cmake": "it is a fragment",
+    "toml": "it is a fragment",
+}
 
 # Every command is run, and must exit 0, unless it matches here. Ours still have their flags read.
 NOT_RUN = {

@@ -183,7 +183,7 @@ def test_too_many_phases_warn_and_repeat_exactly(simpoint, capsys):
     [
         (gzip.compress(b"", mtime=0), "the profile is empty"),
         ("T\nT:1:0\n", "the profile is empty"),
-        (gzip.compress(noisy(500, 5).encode())[:-20], "cut short"),
+        (gzip.compress(noisy(500, 5).encode(), mtime=0)[:-20], "cut short"),
         ("T:1:5\nT:1:", "in.bb, line 2"),
     ],
 )

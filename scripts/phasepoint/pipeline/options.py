@@ -7,7 +7,11 @@ from phasepoint.support.arguments import count, key_and_value
 
 # Each option is named as the last part of its key.
 _SETTINGS: dict[str, dict[str, Any]] = {
-    "inputs": {"nargs": "+", "action": "extend", "help": "inputs that are not found by following it"},
+    "inputs": {
+        "nargs": "+",
+        "action": "extend",
+        "help": "inputs that are not found by following it",
+    },
     "launcher": {"help": "starts the command, such as 'mpirun -np 2'"},
     "threads": {"type": int, "help": "default: OMP_NUM_THREADS, or every core"},
     "markers": {
