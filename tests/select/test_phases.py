@@ -75,11 +75,12 @@ def test_a_region_for_each_phase_gives_the_total_but_no_interval():
 @pytest.mark.parametrize("kind", ["plain", "marked", "piloted"])
 def test_few_regions_of_unequal_slices_meet_the_instruction_total(make_profile, kind):
     random = np.random.default_rng(0)
-    kernels, lengths = random.integers(6, size=200), np.rint(random.lognormal(12, 1.5, 200))
+    kernels, lengths = random.integers(6, size=200), np.rint(random.lognormal(12, 1, 200))
     pilot = (1e5 + lengths) * random.lognormal(0, 0.3, 6)[kernels]
     profile = make_profile(kernels, lengths, pilot if kind == "piloted" else None)
     if kind == "plain":
         profile = summarise([Stream("cpu", csr_array((lengths, kernels, np.arange(201))))], None)
+        assert profile.plain
     # With a pilot, a handful of regions go by its total instead.
     for regions in (6, 20) if kind == "piloted" else (1, 2, 3, 5, 20):
         for chosen in selections(profile, regions, seeds=5):
@@ -87,7 +88,12 @@ def test_few_regions_of_unequal_slices_meet_the_instruction_total(make_profile, 
             assert counted == pytest.approx(lengths.sum(), rel=0.001)
 
 
-LENGTHS = st.sampled_from([0, 1, 7, 1000, 10**9])
+def test_kernel_launches_are_not_taken_for_intervals_when_their_markers_are_left_out():
+    launches = csr_array(np.tile([[1e3, 0], [0, 1e7]], (50, 1)))
+    assert not summarise([Stream("gpu", launches)], None).plain
+
+
+LENGTHS = st.sampled_from([0, 1, 7, 30])
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

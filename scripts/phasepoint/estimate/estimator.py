@@ -13,7 +13,7 @@ from phasepoint.support.errors import InputError
 
 Floats = NDArray[np.float64]
 
-MOST_STALLS = 0.05
+MOST_STALLS, MOST_UNSEEN = 0.05, 0.1
 _ROUNDING = 1e-7
 _ALL_ALIKE = (
     "like regions measure exactly alike, so they cannot show how much the slices that were not "
@@ -65,8 +65,11 @@ def _unmet_stalls(regions: Sequence[Region], metric: str, gap: float, runs: int)
 
 
 def _unseen(regions: Sequence[Region]) -> float:
-    """Code that no region resembles may well cost twice what the rest does."""
-    return max(region.unseen or 0 for region in regions)
+    """Code that no region resembles may well cost twice what the rest does.
+
+    Much of it is many kinds of code, and those average out.
+    """
+    return min(max(region.unseen or 0 for region in regions), MOST_UNSEEN)
 
 
 def _with_interval(estimate: float, below: float, above: float, each_run: Floats) -> Estimate:

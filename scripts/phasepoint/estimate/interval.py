@@ -170,7 +170,7 @@ class _Peers:
         masses = (self.multipliers * self.expected)[self.leverages > 0]
         rates = scales / self.expected
         gap = _typical_gap(rates, rates - self.contrasts @ rates, self.leverages)
-        freedom = min(_freedom(masses), self.comparisons)
+        freedom = min(_freedom(masses), max(self.comparisons, 1))
         width = t95(freedom) * math.sqrt(variance)
         if len(scales) >= _FEW_REGIONS:
             return Spread(width, gap)

@@ -16,6 +16,8 @@ from phasepoint.select.projection import project
 SIGNATURE_DIMENSIONS = 24
 UNMARKED_DIMENSIONS = 64
 """With no markers to tell slices apart, their code must be seen more sharply."""
+_INTERVAL_LENGTHS = 50
+"""Slices that differ more in length were cut at markers, even if those are not given."""
 
 
 def is_gpu(stream_name: str) -> bool:
@@ -94,7 +96,10 @@ class Profile:
     @cached_property
     def plain(self) -> bool:
         """Whether code is all that tells slices apart, as in SimPoint's intervals."""
-        return self.pilots is None and not self.marker_ids[:-1].any()
+        if self.pilots is not None or self.marker_ids[:-1].any():
+            return False
+        short, long = np.percentile(self.instructions[:, self.candidates].sum(axis=0), [5, 95])
+        return bool(long <= _INTERVAL_LENGTHS * short)
 
     def without_pilot(self) -> "Profile":
         return replace(self, pilots=None)

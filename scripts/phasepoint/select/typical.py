@@ -21,7 +21,7 @@ NEIGHBOURS = 0.7
 """What the code of the slices around counts for. It has left the caches as they are."""
 _NEIGHBOURHOOD = range(-2, 3)
 REACH, SMOOTHNESS, SCATTER = 0.85, 1.9, 0.002
-RARITY = 0.4
+RARITY, _RARITY_AMONG_FEW = 0.4, 0.3
 """Rare code is often slow code, so the regions must hold their share of it."""
 FEW_REGIONS = 15
 """Below this, fitted multipliers would put too much trust in single slices."""
@@ -88,9 +88,9 @@ class _Error:
         return np.asarray(self.among[one])
 
 
-def _offer(land: Landscape, drawn: Integers, favour: float, seed: int) -> Integers:
+def _offer(land: Landscape, drawn: Integers, seed: int) -> Integers:
     """`drawn`, then a random part of the rest, so that other seeds give other regions."""
-    rates = land.sizes * np.exp(favour * land.rarity[land.atoms])
+    rates = land.sizes * np.exp(RARITY * land.rarity[land.atoms])
     waits = np.random.default_rng([seed, 1]).exponential(size=len(rates)) / rates
     waits[drawn] = np.inf
     count = min(int(_OFFERED_SHARE * (len(rates) - len(drawn))), _MOST_OFFERS)
@@ -101,7 +101,7 @@ def _one_from_each(
     model: Model, land: Landscape, strata: Integers, phases: Integers, drawn: Integers, seed: int
 ) -> tuple[Integers, Floats]:
     """From each stratum, the slice that is most typical once the others' leanings are counted."""
-    offers = _offer(land, drawn, 0, seed)
+    offers = _offer(land, drawn, seed)
     among, with_atoms = land.likeness(offers, SMOOTHNESS)
     shares = sum_by(strata, land.shares)
     in_stratum = (strata == np.arange(len(drawn))[:, None]) * land.shares
@@ -110,6 +110,9 @@ def _one_from_each(
     among += np.outer(density, density)
     held = in_stratum @ with_atoms.T
     held += np.outer(np.bincount(strata[land.atoms]) / len(land.sizes), density)
+    rarity = _RARITY_AMONG_FEW * land.rarity
+    among += np.outer(rarity[land.atoms[offers]], rarity[land.atoms[offers]])
+    held += np.outer(in_stratum @ rarity, rarity[land.atoms[offers]])
     excess, chosen = np.zeros(len(offers)), drawn.copy()
     for stratum in np.tile(np.random.default_rng([seed, 2]).permutation(len(drawn)), _ROUNDS):
         members = np.flatnonzero(strata[land.atoms[offers]] == stratum)
@@ -124,7 +127,7 @@ def _one_from_each(
 def _by_exchange(
     model: Model, land: Landscape, phases: Integers, drawn: Integers, seed: int
 ) -> tuple[Integers, Floats]:
-    offers = _offer(land, drawn, RARITY, seed)
+    offers = _offer(land, drawn, seed)
     among, with_atoms = land.likeness(offers, SMOOTHNESS)
     sizes, atoms = land.sizes[offers], land.atoms[offers]
     rarity, density = RARITY * land.rarity[atoms], 1 / (len(land.sizes) * sizes)
