@@ -21,8 +21,9 @@
 static FILE *probe_results;
 
 __attribute__((constructor(101))) static void probe_start() {
-    // Otherwise the programs' timers include loading the kernels.
+#ifdef PROBE_END_AT_FREE  // PolyBench's own timers would include loading the kernels
     setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+#endif
     const char *path = getenv("PROBE_OUTPUT");
     if (!(probe_results = fopen(path ? path : "/dev/null", "wb"))) exit(2);
 }

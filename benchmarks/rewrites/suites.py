@@ -160,7 +160,7 @@ def knn(checkout: Path, work: Path) -> Iterator[Case]:
     flags = [*PROBE, "-DPROBE_FIXED_TIME", "-DPROBE_COPY_ROWS", "test.cpp", "-lcublas"]
     short, small, whole = (
         PROBED.replace("env", f"env SEARCHES={searches} POINTS={points}")
-        for searches, points in ((1, 16384), (1, 64), (20, 16384))
+        for searches, points in ((1, 16384), (1, 64), (10, 16384))
     )
     options = ("--dtype=uint8",)
     yield Case("kNN", folder / names[0], flags, short, None, options, {}, small, whole)
