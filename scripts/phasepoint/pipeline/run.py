@@ -33,6 +33,7 @@ _TARGETS = {
     "counters": "ncu-cold/estimates.csv",
     "early-estimate": "early/estimate.json",
 }
+_DRY_FLAGS = {"--dry-run", "--dryrun", "-n", "-np", "--dag", "--rulegraph", "--summary"}
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -77,9 +78,19 @@ def _check_files(command: list[str], inputs: list[str]) -> None:
             raise InputError(f"{file}: this input does not exist.")
 
 
-def _remembered(folder: Path) -> dict[str, Any]:
+def _configured_command(name: str, configs: list[Path]) -> Any:
+    workloads = merged(map(read_config, configs)).get("workloads")
+    entry = workloads.get(name) if isinstance(workloads, dict) else None
+    return entry.get("command") if isinstance(entry, dict) else None
+
+
+def _remembered(folder: Path, configured: Any) -> dict[str, Any]:
+    """A command that was written in the config since then is the later one."""
     move_remembered_command(folder)
-    return dict(read_private(folder / "workload.json").get("remembered") or {})
+    private = read_private(folder / "workload.json")
+    if configured and configured != private.get("configured", configured):
+        return {}
+    return dict(private.get("remembered") or {})
 
 
 def _settings(args: argparse.Namespace, earlier: dict[str, Any]) -> dict[str, Any]:
@@ -107,20 +118,26 @@ def _draft(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _remembering(folder: Path, settings: dict[str, Any], earlier: dict[str, Any]) -> Iterator[None]:
-    """An interrupted run keeps its command. A refused one must not replace the profile's."""
+def _remembering(
+    folder: Path, settings: dict[str, Any], configured: Any, dry: bool
+) -> Iterator[None]:
+    """An interrupted run keeps its command. A refused or dry one must not replace the profile's."""
     file, profile, existed = folder / "workload.json", folder / "profile", folder.exists()
     profiled = read_origin(profile)
     mark(folder)
-    update_private(file, remembered=settings)
+    earlier = {k: v for k, v in read_private(file).items() if k in ("remembered", "configured")}
+    update_private(file, remembered=settings, configured=configured)
+    take_back = dry
     try:
         yield
     except InputError:
-        if not existed and not file.exists():
-            shutil.rmtree(folder)
-        elif earlier and (not file.exists() or read_origin(profile) == profiled is not None):
-            update_private(file, remembered=earlier)
+        take_back |= not file.exists() or read_origin(profile) == profiled is not None
         raise
+    finally:
+        if take_back and not existed and not file.exists():
+            shutil.rmtree(folder)
+        elif take_back and "remembered" in earlier:
+            update_private(file, **earlier)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -131,17 +148,16 @@ def run(args: argparse.Namespace) -> int:
     folder = Path("results") / folder_name(args.name)
     require_ours(folder)
     configs = args.configfile or local_configs()
-    for config in configs:
-        read_config(config)
-    earlier = _remembered(folder)
-    settings = _settings(args, earlier)
+    configured = _configured_command(args.name, configs)
+    settings = _settings(args, _remembered(folder, configured))
+    dry = not _DRY_FLAGS.isdisjoint(args.snakemake)
     flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
     own_retries = any(flag.startswith("--retries") for flag in args.snakemake)
     tries = SLURM_TRIES if args.slurm and not own_retries else 1
     preparing = args.target == "prepare"
     target = Path("prepare") if preparing else folder / _TARGETS.get(args.target, args.target)
 
-    with _draft(folder) as draft, _remembering(folder, settings, earlier):
+    with _draft(folder) as draft, _remembering(folder, settings, configured, dry):
 
         def attempt() -> int:
             config = {"workloads": {args.name: settings}} | validation
@@ -156,7 +172,7 @@ def run(args: argparse.Namespace) -> int:
             settings["stdin"] = (portable if "command" in settings else str)(store_pipe(folder))
             update_private(folder / "workload.json", remembered=settings)
             status = attempt()
-        if status == 0:
+        if status == 0 and not dry:
             drop_other_pipes(folder, settings.get("stdin"))
     if status == 0 and not preparing:
         print(target)
