@@ -5,11 +5,15 @@ phasepoint run mine --threads 2 --pilots 1 --runs 2 --regions 6 --env API_TOKEN=
 """
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 from phasepoint.cli import main
+from phasepoint.formats.origin import read_origin
+from phasepoint.formats.workload import Workload
+from phasepoint.pipeline.upgrade import upgrade
 
 RESULTS = Path("results/mine")
 
@@ -45,3 +49,11 @@ def test_its_regions_give_the_estimate_that_they_gave(stored):
     assert main(["extrapolate", *words, "--measurements", *runs]) == 0
     was, now = (json.loads(p.read_text()) for p in (RESULTS / "estimate.json", Path("again.json")))
     assert now["estimate"] == pytest.approx(was["estimate"])
+
+
+def test_a_slow_copy_is_not_taken_for_runs_of_an_earlier_command(stored):
+    for path in [Path("phases"), *RESULTS.rglob("*")]:
+        seconds = {"workload.json": 1, "run.json": 1 if "profile" in path.parts else 9}
+        os.utime(path, (0, 1e9 + seconds.get(path.name, 0)))
+    upgrade(RESULTS / "workload.json", Workload(["./phases"], [], {}, str(Path.cwd()), {}))
+    assert read_origin(RESULTS / "profile") and read_origin(RESULTS / "survey.json")

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from phasepoint.formats.config import read_config
@@ -20,6 +21,8 @@ from phasepoint.record.observe import changeable, visible_files
 from phasepoint.record.program_log import copy_hidden
 from phasepoint.record.staleness import describe
 from phasepoint.support.files import atomic_path
+
+_STEP_START_NS = 50_000_000
 
 
 def is_version_1(workload_file: Path) -> bool:
@@ -67,6 +70,15 @@ def _measurements(folder: Path) -> list[Path]:
     return [*runs, *folder.glob("survey.json")]
 
 
+def _has_own_dates(began: int, ended: dict[Path, int]) -> bool:
+    """In a plain copy they show only the order of copying, which leaves the runs no time."""
+    runs = [(end, read_run(path).duration.wall_ns) for path, end in ended.items() if path.is_dir()]
+    steps = sorted([(began, 0), *runs])
+    return steps[-1][0] > began and all(
+        end - before >= took + _STEP_START_NS for (before, _), (end, took) in pairwise(steps)
+    )
+
+
 def upgrade(workload_file: Path, now: Workload) -> None:
     folder = workload_file.parent
     move_remembered_command(folder)
@@ -79,8 +91,7 @@ def upgrade(workload_file: Path, now: Workload) -> None:
     measurements = _measurements(folder)
     ended = {path: _stamp(path).stat().st_mtime_ns for path in measurements}
     began = workload_file.stat().st_mtime_ns
-    # In a plain copy the times show only the order of copying, and the profile took none.
-    dated = any(p.is_dir() and ended[p] - began >= read_run(p).duration.wall_ns for p in ended)
+    dated = _has_own_dates(began, ended)
     last = max(ended.values(), default=began)
     origin: Origin = describe(old, digest_key(workload_file))
     with Digests(folder) as digests:
@@ -97,7 +108,8 @@ def upgrade(workload_file: Path, now: Workload) -> None:
     for path in measurements:
         if not dated or ended[path] > began:
             write_origin(path, replace(origin, settings=_settings(path), adopted=True))
-    _hide_secrets([*folder.glob("logs/*"), *folder.glob("report.html")], old.secrets())
+    shown = [*folder.glob("logs/*"), *folder.glob("report.html"), *Path().glob(".snakemake/log/*")]
+    _hide_secrets(shown, old.secrets())
     write_workload(workload_file, old)
 
 
@@ -107,6 +119,7 @@ def _stamp(measurement: Path) -> Path:
 
 def _hide_secrets(paths: list[Path], secrets: list[str]) -> None:
     for path in paths if secrets else []:
-        if path.is_file():
+        # Snakemake has its present log open, and that holds none.
+        if path.is_file() and path.stat().st_size:
             with path.open("rb") as old, atomic_path(path) as scratch, scratch.open("wb") as new:
                 copy_hidden(old, new, secrets)
