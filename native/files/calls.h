@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdint>
 #include <cstring>
+#include <unordered_map>
 
 #include "journal.h"
 
@@ -70,6 +71,9 @@ class Follower {
     std::unordered_set<pid_t> just_replaced;
     std::error_code ignored;
     bool read_standard_input = false;
+    struct Browsing { std::string probed, searched; };
+    std::unordered_map<std::string, Browsing> browsing;
+    std::unordered_set<std::string> searches;
 
     ssize_t peek(uint64_t address, void *into, size_t size) {
         int memory = ::open((process / "mem").c_str(), O_RDONLY);
@@ -111,10 +115,22 @@ class Follower {
     }
 
     void list(const fs::path &path) {
-        if (is_stored(path)) journal.note(LISTED, path);
+        if (is_stored(path))
+            journal.note(browsing[process].searched == path ? SEARCHED : LISTED, path);
+    }
+
+    // Python's importer checks a folder's date, and lists it once for each date that it sees.
+    void open_folder(const fs::path &path) {
+        Browsing &last = browsing[process];
+        auto date = fs::last_write_time(path, ignored).time_since_epoch().count();
+        std::string search = process.string() + path.string() + std::to_string(date);
+        bool searches_it = last.probed == path.string() && searches.insert(search).second;
+        read(path);
+        last = {"", searches_it ? Journal::resolved(path).string() : ""};
     }
 
     void probe(const fs::path &path) {
+        browsing[process].probed = path;
         if (is_stored(path)) journal.note(fs::exists(path, ignored) ? PRESENT : ABSENT, path);
     }
 
@@ -126,11 +142,14 @@ class Follower {
     void open(const fs::path &path, uint64_t flags) {
         if (path == "/dev/stdin" || path == "/dev/fd/0" || path == "/proc/self/fd/0")
             return standard_input();
+        if (flags & O_DIRECTORY) return open_folder(path);
         uint64_t mode = flags & O_ACCMODE;
         if (mode == O_RDONLY && !(flags & (O_CREAT | O_TRUNC))) return read(path);
         if (!is_stored(path)) return;
         if (!fs::exists(path, ignored)) {
             if (!(flags & O_CREAT)) return probe(path);
+            // Had it been there, the program could have read it.
+            if (mode != O_WRONLY && !(flags & (O_TRUNC | O_EXCL))) probe(path);
         } else {
             if (!fs::is_regular_file(path, ignored) || (flags & O_EXCL)) return probe(path);
             if (mode != O_WRONLY && !(flags & O_TRUNC)) read(path);

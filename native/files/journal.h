@@ -16,8 +16,8 @@
 namespace fs = std::filesystem;
 
 enum Event : char {
-    READ = 'r', LISTED = 'l', ABSENT = 'a', PRESENT = 'p', STANDARD_INPUT = 'i',
-    REPLACED = 'T', MODIFIED = 'M', LEFT_ALONE = 'w', FAILED = '!',
+    READ = 'r', LISTED = 'l', SEARCHED = 's', ABSENT = 'a', PRESENT = 'p',
+    STANDARD_INPUT = 'i', REPLACED = 'T', MODIFIED = 'M', LEFT_ALONE = 'w', FAILED = '!',
 };
 
 class Journal {

@@ -45,3 +45,12 @@ def test_a_secret_across_two_blocks_of_output_is_hidden(monkeypatch):
         text = "".join(rng.choices(["hunter2", "hunt", "x", "\n"], k=20))
         program_log.copy_hidden(io.BytesIO(text.encode()), hidden := io.BytesIO(), ["hunter2"])
         assert hidden.getvalue().decode() == text.replace("hunter2", "***")
+
+
+def test_a_secret_in_the_name_of_a_file_is_hidden_and_the_file_followed(program, write):
+    words = ["--env=KEY=fake-1", "--", "sh", "-c", 'echo $KEY; test -e "$0" || test -e $KEY; true']
+    assert program.first(*words, "--password=fake-password") == program.again() == "***\n"
+    holders = [p.name for p in Path().rglob("*") if p.is_file() and b"fake-" in p.read_bytes()]
+    assert holders == ["workload.private.json"] and program.change() is None
+    write("fake-1", "")
+    assert program.change() == "*** is new"

@@ -176,3 +176,46 @@ def test_an_untouched_file_is_not_read_again(tmp_path, monkeypatch):
     assert digests.Digests(tmp_path)[file] == first
     shutil.copy2(file, tmp_path / "twin").replace(file)
     assert digests.Digests(tmp_path)[file] == "read again"
+
+
+def test_a_later_checkpoint_and_a_first_file_in_an_empty_folder(program, write):
+    for name in ("saved/step_1.bin", "saved/step_2.bin", "saved/mesh.bin"):
+        write(name, name)
+    Path("extra").mkdir()
+    program.first("--", "sh", "-c", "ls extra; cat $(ls saved/step_* | tail -1)")
+    write("saved/other.bin", "")
+    assert program.change() is None
+    for name in ("saved/step_10.bin", "extra/anything"):
+        write(name, "")
+        assert program.change() == f"{name} is new"
+        Path(name).unlink()
+
+
+def test_a_file_that_is_read_if_present_and_otherwise_created(program, write):
+    program.first("--", "sh", "-c", "cat <> settings")
+    write("settings", "600")
+    assert program.change() == "settings is new"
+
+
+def test_a_file_dated_in_the_future_is_an_input_like_any_other(program, write):
+    write("n.txt", "300")
+    os.utime("n.txt", (4e9, 4e9))
+    program.first("--", "sh", "-c", "cat n.txt")
+    write("n.txt", "600")
+    assert program.change() == "n.txt changed"
+
+
+def test_a_cache_that_is_rewritten_is_no_input_of_a_run_that_is_undone(program, write):
+    write(".triton/index", "1")
+    program.first("--", "sh", "-c", "cat .triton/index; echo 2 >> .triton/index; echo 1 >> log")
+    program.again()
+    assert program.change() is None
+
+
+def test_a_variable_that_is_only_named_like_the_logins_counts(program, monkeypatch):
+    names = ["WINDOW_SIZE", "HISTOGRAM_BINS", "TERMS", "NUM_COLORS", "PROMPT_LENGTH", "TEMP"]
+    program.first("--", "sh", "-c", "echo " + " ".join(f"${name}" for name in names))
+    for name in names:
+        with monkeypatch.context() as patch:
+            patch.setenv(name, "300")
+            assert program.change() == f"the variable {name} changed"

@@ -130,3 +130,37 @@ def test_after_a_crash_of_everything_the_user_decides(halfway, phasepoint):
         recover(Path("results"))
     phasepoint("undo", *Path("results").glob(".undo-*"))
     assert tree() == {"state": b"300"}
+
+
+RESUMES = """
+import {module}
+done = [int(str(name).split("_")[-1]) for name in {listing}]
+open(f"step_{{max(done, default=0) + 100}}", "w").close()
+print(done)
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "listing"),
+    [("glob", "glob.glob('step_*')"), ("pathlib", "pathlib.Path.cwd().glob('step_*')")],
+)
+def test_a_checkpoint_that_is_found_by_listing_is_undone(program, write, module, listing):
+    write("main.py", RESUMES.format(module=module, listing=listing))
+    assert program.first("--", sys.executable, "-S", "main.py") == program.again() == "[]\n"
+    assert list(tree()) == ["main.py"] and program.change() is None
+    write("step_100", "")
+    assert program.change() == "step_100 is new"
+
+
+def test_an_output_that_matches_the_programs_own_pattern_is_undone(program, write):
+    write("a.dat", "1")
+    program.first("--", "sh", "-c", "for f in *.dat; do cat $f > new-$f; done")
+    program.again()
+    assert list(tree()) == ["a.dat"]
+
+
+def test_importing_from_a_folder_does_not_take_the_outputs_out_of_it(program, write):
+    write("main.py", "import helper, glob; open('out', 'w').close()")
+    write("helper.py", "")
+    program.first("--", sys.executable, "-S", "main.py")
+    assert Path("out").exists()

@@ -1,8 +1,10 @@
 """`origin.json`: all that a measurement depends on, kept with it (docs/formats.md)."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from phasepoint.support.files import read_json, write_json
 
@@ -22,6 +24,8 @@ class Origin:
     """A SHA-256; or ABSENT or PRESENT, for a file that the program only looked for."""
     listings: dict[str, list[str]] = field(default_factory=dict)
     """The entries of each folder whose files the program found by listing it."""
+    series: dict[str, list[str]] = field(default_factory=dict)
+    """Numbered files in a listed folder, of which it read some, as it may the last checkpoint."""
     programs: dict[str, str] = field(default_factory=dict)
     """Those that it found on the PATH, by name."""
     stdin: str | None = None
@@ -35,6 +39,16 @@ class Origin:
     """False if only the named files and their libraries are known."""
     adopted: bool = False
     """Measured before origins were kept, so that only some settings are known."""
+
+    def renamed(self, name: Callable[[str], str]) -> Self:
+        return replace(
+            self,
+            files={name(path): state for path, state in self.files.items()},
+            listings={name(path): [*map(name, names)] for path, names in self.listings.items()},
+            series={name(path): [*map(name, names)] for path, names in self.series.items()},
+            programs={name(program): name(path) for program, path in self.programs.items()},
+            outputs=[*map(name, self.outputs)],
+        )
 
 
 def origin_file(measurement: Path) -> Path:

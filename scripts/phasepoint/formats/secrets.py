@@ -7,6 +7,7 @@ from itertools import pairwise
 HIDDEN = "***"
 _NAME = (
     r"[\w.-]*?(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd?|auth)|secret|token|credentials?"
+    r"|passcode|secret[_.-]?key[_.-]?base|(?<![a-z])bearer"
     r"|(?:api|access|secret|private|licen[cs]e|encryption|auth)[_.-]?key|authorization)"
 )
 _VALUE = r"""(?:"([^"]+)"|'([^']+)'|([^\s"'&;]+))"""
@@ -20,6 +21,8 @@ _INSIDE = re.compile(
 )
 # A shorter value, such as the 1 of SEED=1, would blot out unrelated text.
 _SHORTEST_NAMED, _SHORTEST_OTHER = 4, 8
+# Nor does a short value that is neither a plain word nor a number turn up by chance.
+_LIKE_A_CODE = re.compile(r"(?=.*[A-Za-z])(?![A-Za-z]+$).{5,}")
 
 
 def is_thread_count(name: str, value: str) -> bool:
@@ -45,7 +48,8 @@ def find_secrets(words: Sequence[str], environment: Mapping[str, str]) -> list[s
     named |= {value for name, value in environment.items() if is_secret_name(name)}
     found = {value for value in named if len(value) >= _SHORTEST_NAMED}
     found |= {value for value in environment.values() if len(value) >= _SHORTEST_OTHER}
-    return sorted(found, key=len, reverse=True)
+    found |= {value for value in environment.values() if _LIKE_A_CODE.fullmatch(value)}
+    return sorted(found, key=lambda value: (-len(value), value))
 
 
 def hide(text: str, secrets: Iterable[str]) -> str:

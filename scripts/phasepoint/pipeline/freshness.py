@@ -9,6 +9,7 @@ import json
 import os
 import platform
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -47,6 +48,11 @@ def _newer_than(output: Path) -> list[str]:
     return [str(token)]
 
 
+def _is_dated_ahead(path: Path) -> bool:
+    """Snakemake fails a job whose input is newer than its output."""
+    return path.exists() and path.stat().st_mtime > time.time()
+
+
 def sources_digest(sources: Sequence[Path]) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
@@ -71,13 +77,14 @@ class Freshness:
             settings = self._flow.workloads[wildcards.workload]
             declaration = settings.declaration()
             os.environ[_variable(wildcards)] = declaration.as_json()
+            files = [name for name in settings.files() if not _is_dated_ahead(Path(name))]
             if not self._workflow.is_main_process:
-                return settings.files()
+                return files
             require_ours(file.parent)
             if not is_in_use(file.parent.parent):
                 recover(file.parent)
             if not file.exists():
-                return settings.files()
+                return files
             now = declaration.pinned(file)
             if is_version_1(file):
                 upgrade(file, now)
@@ -85,16 +92,16 @@ class Freshness:
             with suppress(InputError, FileNotFoundError):
                 if private_file(file).exists() and read_private_workload(file) == now:
                     # An input that was only touched would have the whole analysis made again.
-                    if any(p.stat().st_mtime > file.stat().st_mtime for p in declaration.files()):
+                    if any(Path(name).stat().st_mtime > file.stat().st_mtime for name in files):
                         file.touch()
-                    return settings.files()
+                    return files
             # A dry run goes no further than this step, and should show what it would lead to.
             if (origin := read_origin(file.with_name("profile"))) and (
                 change := _change(origin, now, file)
             ):
                 require_same_node(wildcards.workload, self._flow.settings.node)
                 _tell(file.parent, change)
-            return settings.files() + _newer_than(file)
+            return files + _newer_than(file)
 
     def analysis_inputs(self, wildcards: Wildcards) -> list[str]:
         main = self._workflow.is_main_process

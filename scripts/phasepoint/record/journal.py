@@ -6,6 +6,7 @@ native/files/ writes one as it follows a run. Other runs save the files known to
 import os
 import shutil
 import stat
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,10 +14,14 @@ from pathlib import Path
 
 from phasepoint.formats.origin import portable
 
+_CLOCK_SKEW_NS = 5 * 10**9
+
 
 class Event(StrEnum):
     READ = "r"
     LISTED = "l"
+    SEARCHED = "s"
+    """Listed in the way of Python's importer."""
     ABSENT = "a"
     PRESENT = "p"
     STANDARD_INPUT = "i"
@@ -110,7 +115,11 @@ class Journal:
 
     def is_newer(self, path: Path) -> bool:
         """Written since the run began, by the clock of the file system that holds the results."""
-        return path.lstat().st_mtime_ns > (self.folder / "began").stat().st_mtime_ns
+        written, began = path.lstat(), (self.folder / "began").stat().st_mtime_ns
+        # An archive from a machine whose clock is ahead gives dates in the future, but no ctime.
+        if written.st_ctime_ns <= began or written.st_mtime_ns > time.time_ns() + _CLOCK_SKEW_NS:
+            return False
+        return written.st_mtime_ns > began
 
     def is_visitor(self, path: Path, content: Path) -> bool:
         """A temporary file that something outside the run, such as mpirun, made for it."""

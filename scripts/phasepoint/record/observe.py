@@ -13,7 +13,7 @@ from phasepoint.formats.origin import ABSENT, PRESENT, Origin, portable
 from phasepoint.formats.workload import Workload
 from phasepoint.record.digests import Digests
 from phasepoint.record.journal import Event, Journal
-from phasepoint.record.staleness import describe, kind_of, search_path, stdin_digest
+from phasepoint.record.staleness import describe, kind_of, search_path, series_of, stdin_digest
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import user_cache
 
@@ -58,7 +58,6 @@ class Observation:
         self.workload, self.journal = workload, journal
         self.ours = tuple(f"{folder}{os.sep}" for path in ours for folder in (path, path.resolve()))
         self.changes = journal.changes()
-        self.needs_undo = not all(change.repeatable for change in self.changes)
         self.seen: dict[Event, set[Path]] = {event: set() for event in Event}
         self.written: set[Path] = set()
         lasting = {change.path for change in self.changes}
@@ -67,28 +66,42 @@ class Observation:
                 # One that is open for writing but never written is still an input.
                 if real in lasting or not named or event == Event.LEFT_ALONE:
                     self.written.add(real)
+                    self.seen[event].add(real)
             elif real not in self.written:
                 bytecode = _BYTECODE.fullmatch(named) if event == Event.READ else None
                 # Python reads a module's source only when its bytecode is out of date.
                 self.seen[event].add(Path(f"{bytecode[1]}/{bytecode[2]}.py" if bytecode else named))
+        self.browsed = self._inputs(Event.LISTED) | {
+            folder
+            for folder in self._inputs(Event.SEARCHED)
+            if not any(entry.suffix in _CODE for entry in folder.glob("*"))
+        }
+        # The next run would come upon them, and might resume from one or take it for an input.
+        self.findable = {
+            change.path
+            for change in self.changes
+            if not change.original and change.path.parent in self.browsed
+        }
+        self.needs_undo = bool(self.findable) or not all(c.repeatable for c in self.changes)
 
     def origin(self, key: str, digests: Digests, before: Mapping[Path, str]) -> Origin:
         """Call it once the run is undone. `before` has the named files' digests from its start."""
         read = {path for path in self._inputs(Event.READ) if path.is_file()}
         read |= {path for path in before if path.resolve() not in self.written}
         read -= {p for p in read - before.keys() if self.journal.is_visitor(p, p.resolve())}
-        if not self.needs_undo:
-            read = {path for path in read if path.resolve() not in self.written}
+        not_restored = self.seen[Event.LEFT_ALONE] if self.needs_undo else self.written
+        read = {path for path in read if path.resolve() not in not_restored}
         for path in sorted(read):
             if digests[path] != before[path] if path in before else self.journal.is_newer(path):
                 raise InputError(f"{portable(path)} changed while the program ran. Run it again.")
-        listed = self._inputs(Event.LISTED)
+        listed = self._inputs(Event.LISTED) | self._inputs(Event.SEARCHED)
         files = self._looked_for(listed) | {path: digests[path] for path in read}
         on_path = {Path(folder) for folder in search_path(self.workload).split(os.pathsep)}
         return replace(
             describe(self.workload, key),
             files={portable(path): state for path, state in sorted(files.items())},
             listings=self._listings(listed, read - before.keys()),
+            series=self._series(read - before.keys()),
             programs={
                 path.name: portable(path)
                 for path in sorted(read - before.keys())
@@ -115,6 +128,7 @@ class Observation:
     def _looked_for(self, listed: set[Path]) -> dict[Path, str]:
         cached = tuple(caches())
         absent = {p for p in self._inputs(Event.ABSENT) if not os.path.exists(p)}  # noqa: PTH110
+        absent |= self.findable
         present = {
             path
             for path in self._inputs(Event.PRESENT)
@@ -139,9 +153,25 @@ class Observation:
             kinds -= {kind_of(entry) for entry in entries if entry not in taken}
             if any(entry.suffix in _CODE for entry in entries):
                 kinds.discard(os.sep)
-            if kinds:
+            if kinds or (self._is_users(folder) and not entries and not self._writes_in(folder)):
                 listings[portable(folder)] = sorted(e.name for e in entries if kind_of(e) in kinds)
         return listings
+
+    def _is_users(self, folder: Path) -> bool:
+        homes = [Path.cwd(), Path(self.workload.directory or ".").resolve()]
+        return folder in self.browsed and any(map(folder.is_relative_to, homes))
+
+    def _writes_in(self, folder: Path) -> bool:
+        return any(path.parent == folder for path in self.written)
+
+    def _series(self, found: set[Path]) -> dict[str, list[str]]:
+        taken = {(path.parent.resolve(), series_of(path.name)) for path in found}
+        series: dict[str, list[str]] = {}
+        for folder in sorted(self.browsed):
+            for entry in sorted(folder.glob("*[0-9]*")):
+                if entry.suffix not in _CODE and (folder, series_of(entry.name)) in taken:
+                    series.setdefault(portable(folder), []).append(entry.name)
+        return series
 
 
 def _device(path: Path) -> int:

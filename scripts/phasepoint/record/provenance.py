@@ -16,7 +16,7 @@ from phasepoint.record.custody import OUTPUTS, guarded, taking_turns
 from phasepoint.record.digests import Digests
 from phasepoint.record.journal import Event, Journal
 from phasepoint.record.observe import Observation, caches, changeable, visible_files
-from phasepoint.record.staleness import STDIN_WANTED, changed_files
+from phasepoint.record.staleness import STDIN_WANTED, changed_files, concealed, revealed
 from phasepoint.support.errors import InputError, warn
 
 
@@ -57,6 +57,7 @@ class Provenance:
     def first_run(self, follower: Sequence[str], ours: Sequence[Path]) -> Iterator[Watched]:
         """Finds the origin. `ours` are folders that belong to the run, not to the program."""
         survey = read_origin(self.results / "survey.json")
+        survey = survey and revealed(survey, self.workload, self.key)
         expected = survey.outputs if survey and survey.needs_undo else []
         # Until a run has shown otherwise, any file that the command names may change.
         at_risk = (
@@ -85,13 +86,13 @@ class Provenance:
             seen = Observation(self.workload, journal, ours)
             if seen.needs_undo:
                 self._undo(journal, quietly=bool(expected))
-            watched.origin = replace(
-                seen.origin(self.key, digests, before), followed=bool(follower)
-            )
+            origin = replace(seen.origin(self.key, digests, before), followed=bool(follower))
+            watched.origin = concealed(origin, self.workload, self.key)
 
     @contextmanager
-    def later_run(self, origin: Origin, cut_short: bool) -> Iterator[Watched]:
-        """Must read what the run that found `origin` read."""
+    def later_run(self, stored: Origin, cut_short: bool) -> Iterator[Watched]:
+        """Must read what the run that found the origin `stored` read."""
+        origin = revealed(stored, self.workload, self.key)
         undone = origin.outputs if origin.needs_undo or cut_short else []
         paths = [Path(name).absolute() for name in undone]
         with taking_turns(paths), Digests(self.results) as digests:
@@ -99,7 +100,7 @@ class Provenance:
             with guarded(self.results) as journal:
                 for path in paths:
                     journal.save(path)
-                yield Watched(journal, [], replace(origin, adopted=False))
+                yield Watched(journal, [], replace(stored, adopted=False))
                 journal.undo(self.results / OUTPUTS)
             self._require_unchanged(origin, digests)
 

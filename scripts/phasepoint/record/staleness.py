@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 
 from phasepoint.formats.origin import ABSENT, PRESENT, Origin, portable
@@ -30,6 +32,23 @@ def search_path(workload: Workload) -> str:
 def kind_of(entry: Path) -> str:
     """Its suffix, unless that only numbers it."""
     return os.sep if entry.is_dir() else entry.suffix.rstrip("0123456789")
+
+
+def series_of(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _swapped(origin: Origin, pairs: list[tuple[str, str]]) -> Origin:
+    return origin.renamed(lambda name: reduce(lambda text, p: text.replace(*p), pairs, name))
+
+
+def concealed(origin: Origin, workload: Workload, key: str) -> Origin:
+    """As it may be stored. A program may look for a file named after any of its arguments."""
+    return _swapped(origin, [(secret, sealed(secret, key)) for secret in workload.secrets()])
+
+
+def revealed(origin: Origin, workload: Workload, key: str) -> Origin:
+    return _swapped(origin, [(sealed(secret, key), secret) for secret in workload.secrets()][::-1])
 
 
 def stdin_digest(workload: Workload, digests: Digests) -> str:
@@ -72,10 +91,13 @@ def changed_files(origin: Origin, digests: Digests) -> Iterator[str]:
         if difference := _difference(Path(name), was, digests):
             yield f"{name} {difference}"
     outputs = set(origin.outputs)
-    for folder, names in origin.listings.items():
-        known, kinds = set(names), {kind_of(Path(folder, name)) for name in names}
+    for folder in sorted(origin.listings.keys() | origin.series.keys()):
+        listed, numbered = origin.listings.get(folder), origin.series.get(folder, [])
+        known, series = {*(listed or ()), *numbered}, set(map(series_of, numbered))
+        kinds = {kind_of(Path(folder, name)) for name in listed or ()}
         for entry in sorted(Path(folder).glob("[!.]*")):
-            if entry.name not in known and kind_of(entry) in kinds and str(entry) not in outputs:
+            taken = listed == [] or kind_of(entry) in kinds or series_of(entry.name) in series
+            if taken and entry.name not in known and str(entry) not in outputs:
                 yield f"{entry} is new"
 
 
@@ -84,6 +106,12 @@ def _changes(origin: Origin, workload: Workload, key: str, digests: Digests) -> 
     for part, text in now.command.items():
         if origin.command[part] != text:
             yield f"the {part} changed"
+    differing = sorted({name for name, _ in origin.variables.items() ^ now.variables.items()})
+    # These come first, since the names of files are known only with the values that they had.
+    for name in differing:
+        if name in origin.given or name in now.given:
+            yield f"the variable {name} changed"
+    origin = revealed(origin, workload, key)
     yield from changed_files(origin, digests)
     declared = {portable(Path(path).absolute()) for path in workload.inputs}
     for name in sorted(declared.difference(origin.files, origin.outputs)):
@@ -94,10 +122,8 @@ def _changes(origin: Origin, workload: Workload, key: str, digests: Digests) -> 
             yield f"the PATH leads to another {name}"
     read = [Path(name) for name, state in origin.files.items() if state not in (ABSENT, PRESENT)]
     words = [*workload.launcher, *workload.command]
-    for name in sorted(origin.variables.keys() | now.variables.keys()):
-        if origin.variables.get(name) != now.variables.get(name) and (
-            name in origin.given or name in now.given or reaches_program(name, words, read)
-        ):
+    for name in differing:
+        if reaches_program(name, words, read):
             yield f"the variable {name} changed"
     if origin.stdin and origin.stdin != stdin_digest(workload, digests):
         yield "standard input changed"

@@ -14,11 +14,14 @@ from phasepoint.formats.workload import Workload
 # These describe a login, a terminal or a job, and differ from one to the next. PATH counts through
 # the programs that are found on it, and thread counts are the workload's own.
 _SESSION = re.compile(
-    r"_.*|PWD|OLDPWD|SHLVL|SHELL|PS\d|PROMPT.*|HIST.*|BASH.*|COLUMNS|LINES|TERM.*|.*COLOR.*|TTY"
-    r"|DISPLAY|WAYLAND_.*|XAUTHORITY|WINDOW.*|DBUS_.*|XDG_(SESSION|RUNTIME|SEAT|VTNR).*|SSH_.*|GPG_.*"
-    r"|TMUX.*|STY|VSCODE_.*|KRB5CCNAME|MAIL|USER|LOGNAME|HOST(NAME)?|EDITOR|PAGER|LESS.*|CI"
-    r"|TE?MP(DIR)?|(MAN|INFO)?PATH|VIRTUAL_ENV.*|CONDA_.*|MAMBA_.*|LMOD_.*|MODULE.*|LOADEDMODULES"
-    r"|MAKE.*|MFLAGS|SLURMD?_.*|PBS_.*|LSB_.*|SNAKEMAKE.*|PHASEPOINT_.*|PYTEST_.*|.*_PROXY|.*_proxy"
+    r"_(?!JAVA_).*|PWD|OLDPWD|SHLVL|SHELL|PS\d|PROMPT(_COMMAND)?|BASH_.*|COLUMNS|LINES|TTY"
+    r"|HIST(CONTROL|FILE|FILESIZE|IGNORE|SIZE|TIMEFORMAT)|TERM(CAP|INFO.*|_PROGRAM.*|_SESSION_ID)?"
+    r"|COLOR(TERM|FGBG)|(LS_?|GREP_|GCC_|NO_|FORCE_|CLI|PY_|PYTHON_)COLOR(S|_FORCE)?|WINDOW(ID|PATH)?"
+    r"|DISPLAY|WAYLAND_.*|XAUTHORITY|DBUS_.*|XDG_(SESSION|RUNTIME|SEAT|VTNR).*|SSH_.*|GPG_.*"
+    r"|TMUX.*|STY|VSCODE_.*|KRB5CCNAME|MAIL|USER|LOGNAME|HOST(NAME)?|EDITOR|PAGER|LESS(OPEN|CLOSE)?|CI"
+    r"|TMP|TE?MPDIR|(MAN|INFO)?PATH|VIRTUAL_ENV.*|CONDA_.*|MAMBA_.*|LMOD_.*|LOADEDMODULES"
+    r"|MODULE(PATH.*|SHOME|S_.*|_VERSION.*)|MAKE(FLAGS|LEVEL|OVERRIDES|_TERM.*)|MFLAGS"
+    r"|SLURMD?_.*|PBS_.*|LSB_.*|SNAKEMAKE.*|PHASEPOINT_.*|PYTEST_.*|.*_PROXY|.*_proxy"
     r"|(OMP|GOTO|MKL|NUMEXPR|OPENBLAS)_NUM_THREADS|VECLIB_MAXIMUM_THREADS"
 )
 _RUNTIME = re.compile(
@@ -43,7 +46,8 @@ def encode_inherited(environment: Mapping[str, str], key: str) -> dict[str, str]
         if _RUNTIME.fullmatch(name) and not is_secret_name(name)
         else sealed(portable_text(value), key)
         for name, value in sorted(environment.items())
-        if not _SESSION.fullmatch(name)
+        # TEMP is a folder to some, and a temperature to others.
+        if not _SESSION.fullmatch(name) and not (name == "TEMP" and value.startswith(os.sep))
     }
 
 
