@@ -71,7 +71,7 @@ class Follower {
     std::unordered_set<pid_t> just_replaced;
     std::error_code ignored;
     bool read_standard_input = false;
-    struct Browsing { std::string probed, searched; };
+    struct Browsing { std::string probed, searched; bool first_probe = false; };
     std::unordered_map<std::string, Browsing> browsing;
     std::unordered_set<std::string> searches;
 
@@ -130,8 +130,19 @@ class Follower {
     }
 
     void probe(const fs::path &path) {
-        browsing[process].probed = path;
-        if (is_stored(path)) journal.note(fs::exists(path, ignored) ? PRESENT : ABSENT, path);
+        Browsing &last = browsing[process];
+        last.probed = path;
+        last.first_probe =
+            is_stored(path) && journal.note(fs::exists(path, ignored) ? PRESENT : ABSENT, path);
+    }
+
+    // Valgrind looks for each file that the program opens, and an output would pass for an input.
+    void disown_valgrinds_probe(const fs::path &path) {
+        Browsing &last = browsing[process];
+        if (last.first_probe && Journal::resolved(last.probed) == Journal::resolved(path) &&
+            link(process / "exe").filename() == "phasepoint-amd64-linux")
+            journal.append(UNASKED, Journal::resolved(path), last.probed);
+        last = {};
     }
 
     void read(const fs::path &path) {
@@ -150,6 +161,7 @@ class Follower {
             if (!(flags & O_CREAT)) return probe(path);
             // Had it been there, the program could have read it.
             if (mode != O_WRONLY && !(flags & (O_TRUNC | O_EXCL))) probe(path);
+            else disown_valgrinds_probe(path);
         } else {
             if (!fs::is_regular_file(path, ignored) || (flags & O_EXCL)) return probe(path);
             if (mode != O_WRONLY && !(flags & O_TRUNC)) read(path);

@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 
 enum Event : char {
     READ = 'r', LISTED = 'l', SEARCHED = 's', ABSENT = 'a', PRESENT = 'p',
-    STANDARD_INPUT = 'i', REPLACED = 'T', MODIFIED = 'M', LEFT_ALONE = 'w', FAILED = '!',
+    STANDARD_INPUT = 'i', UNASKED = 'u',
+    REPLACED = 'T', MODIFIED = 'M', LEFT_ALONE = 'w', FAILED = '!',
 };
 
 class Journal {
@@ -31,8 +32,10 @@ class Journal {
     }
 
     // `named` may pass through links, and counts as changed when one of them is.
-    void note(Event event, const fs::path &named) {
-        if (is_new(event, named)) append(event, resolved(named), named);
+    bool note(Event event, const fs::path &named) {
+        bool first = is_new(event, named);
+        if (first) append(event, resolved(named), named);
+        return first;
     }
 
     void before_change(Event event, const fs::path &path) {

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 import pytest
+from phasepoint.cli import main
+from phasepoint.formats.origin import read_origin
 from phasepoint.record.custody import recover
 from phasepoint.support.errors import InputError
 
@@ -164,3 +166,12 @@ def test_importing_from_a_folder_does_not_take_the_outputs_out_of_it(program, wr
     write("helper.py", "")
     program.first("--", sys.executable, "-S", "main.py")
     assert Path("out").exists()
+
+
+def test_valgrinds_own_look_at_an_output_does_not_make_it_an_input(program, built):
+    program.declare("--", "sh", "-c", "echo 1 > plain; test -e ./resume || echo 1 > ./resume")
+    words = ["profile", "--workload=results/workload.json", "--program-log=results/log"]
+    words += ["--option=interval=100000", "--output=results/profile", "--backends"]
+    assert main([*words, *map(str, built("native/valgrind", "native/files"))]) == 0
+    files = read_origin(Path("results/profile")).files
+    assert "plain" not in files and files["resume"] == "absent"

@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -23,6 +24,8 @@ class Event(StrEnum):
     SEARCHED = "s"
     """Listed in the way of Python's importer."""
     ABSENT = "a"
+    UNASKED = "u"
+    """Takes back an ABSENT that came from the profiler, not from the program."""
     PRESENT = "p"
     STANDARD_INPUT = "i"
     REPLACED = "T"
@@ -94,7 +97,15 @@ class Journal:
         """Each has the real path, then the path as named or the name of the saved copy."""
         fields = os.fsdecode(self.file.read_bytes()).split("\0")[:-1]
         records = zip(fields[::2], fields[1::2], strict=False)
-        return [(Event(first[0]), Path(first[1:]), detail) for first, detail in records]
+        events = [(Event(first[0]), Path(first[1:]), detail) for first, detail in records]
+        unasked = Counter((Event.ABSENT, *e[1:]) for e in events if e[0] == Event.UNASKED)
+        kept = []
+        for event in reversed(events):
+            if unasked[event]:
+                unasked[event] -= 1
+            else:
+                kept.append(event)
+        return kept[::-1]
 
     def changes(self) -> list[Change]:
         """Those that lasted, parents first."""
