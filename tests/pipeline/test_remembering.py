@@ -1,6 +1,8 @@
 """Which command `phasepoint run NAME` runs when it is given none."""
 
+import sys
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pytest
 import yaml
@@ -45,3 +47,10 @@ def test_the_later_of_the_configs_command_and_the_command_lines_holds(command_of
     assert command_of("--", "third") == command_of() == ["third"]
     configure("fourth")
     assert command_of() == ["fourth"]
+
+
+def test_a_slow_pipeline_replaces_the_remembered_input_and_an_idle_pipe_does_not():
+    ask = f"{sys.executable} -c 'from phasepoint.pipeline.stdin import *; print(is_fed())'"
+    script = f"{ask}; cat | {{ exec {ask}; }}"
+    with Popen(["sh", "-c", script], stdin=PIPE, stdout=PIPE, text=True) as shell:
+        assert [shell.stdout.readline() for _ in range(2)] == ["False\n", "True\n"]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -216,6 +217,17 @@ def test_a_variable_that_is_only_named_like_the_logins_counts(program, monkeypat
     names = ["WINDOW_SIZE", "HISTOGRAM_BINS", "TERMS", "NUM_COLORS", "PROMPT_LENGTH", "TEMP"]
     program.first("--", "sh", "-c", "echo " + " ".join(f"${name}" for name in names))
     for name in names:
+        with monkeypatch.context() as patch:
+            patch.setenv(name, "300")
+            assert program.change() == f"the variable {name} changed"
+
+
+def test_a_variables_name_is_found_among_packed_strings_and_in_a_jar(program, gcc, monkeypatch):
+    gcc('char names[] = "in.datNSTEPSNXout.dat"; int main(void) {}', "-o", "app")
+    with zipfile.ZipFile("app.jar", "w", zipfile.ZIP_DEFLATED) as jar:
+        jar.writestr("Main.class", "\x06NCELLS" * 20)
+    program.first("--", "./app", "app.jar")
+    for name in ("NSTEPS", "NX", "NCELLS"):
         with monkeypatch.context() as patch:
             patch.setenv(name, "300")
             assert program.change() == f"the variable {name} changed"

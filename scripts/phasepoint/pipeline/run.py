@@ -20,7 +20,7 @@ from phasepoint.pipeline.options import add_workload_options, given_settings
 from phasepoint.pipeline.ownership import mark, require_ours
 from phasepoint.pipeline.slurm import SLURM_TRIES, slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
-from phasepoint.pipeline.stdin import drop_other_pipes, has_bytes_waiting, redirection, store_pipe
+from phasepoint.pipeline.stdin import drop_other_pipes, is_fed, redirection, store_pipe
 from phasepoint.pipeline.upgrade import move_remembered_command
 from phasepoint.record.staleness import STDIN_WANTED
 from phasepoint.simulators.registry import exports
@@ -99,7 +99,7 @@ def _settings(args: argparse.Namespace, earlier: dict[str, Any]) -> dict[str, An
         _check_files(args.command, settings.get("inputs", []))
         return settings | {"command": args.command} | ({"stdin": portable(stdin)} if stdin else {})
     # An idle pipe is only inherited, and must not displace the input that the workload has.
-    if stdin and (stdin != UNREAD_PIPE or has_bytes_waiting()):
+    if stdin and (stdin != UNREAD_PIPE or is_fed()):
         settings["stdin"] = stdin
     # Only a command given here earlier is remembered; a config file speaks for itself.
     return merged([earlier, settings]) if "command" in earlier else settings

@@ -5,7 +5,10 @@ import os
 import stat
 import sys
 import termios
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from phasepoint.formats.workload import UNREAD_PIPE
 from phasepoint.support.errors import InputError
@@ -27,7 +30,13 @@ def redirection() -> str | None:
     return UNREAD_PIPE
 
 
-def has_bytes_waiting() -> bool:
+def is_fed() -> bool:
+    """By the command before ours in a shell's pipeline, however slow, or with bytes that wait."""
+    for sibling in psutil.Process(os.getppid()).children():
+        with suppress(OSError):
+            output = Path(f"/proc/{sibling.pid}/fd/1").stat()
+            if stat.S_ISFIFO(output.st_mode) and os.path.samestat(output, os.fstat(0)):
+                return True
     return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
 
 

@@ -19,7 +19,7 @@ from phasepoint.support.shipped import user_cache
 
 # They describe the machine or the moment, or are rebuilt from files that are followed themselves.
 _NOT_INPUTS = re.compile(
-    r"/(run|var/(run|lock|log|cache|lib/sss)|usr/lib/debug)/|.*\.debug$"
+    r"/(run(?!/media/|/user/\d+/gvfs/)|var/(run|lock|log|cache|lib/sss)|usr/lib/debug)/"
     r"|/etc/(ld\.so\.cache|passwd|group|hosts|hostname|resolv\.conf|mtab|machine-id)$"
     r"|.*/(__pycache__|\.nv|\.triton|torchinductor_[^/]*|\.snakemake)(/|$)"
 )
@@ -127,7 +127,11 @@ class Observation:
 
     def _looked_for(self, listed: set[Path]) -> dict[Path, str]:
         cached = tuple(caches())
-        absent = {p for p in self._inputs(Event.ABSENT) if not os.path.exists(p)}  # noqa: PTH110
+        absent = {
+            path
+            for path in self._inputs(Event.ABSENT)
+            if path.suffix != ".debug" and not os.path.exists(path)  # noqa: PTH110
+        }
         absent |= self.findable
         present = {
             path

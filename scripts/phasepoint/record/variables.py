@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from phasepoint.formats.secrets import is_secret_name, is_thread_count
 from phasepoint.formats.workload import Workload
@@ -29,6 +30,9 @@ _RUNTIME = re.compile(
     r"|OCL|POCL|SYCL|ONEAPI|ZE|XLA|JAX|LC)_.*|LANG"
 )
 _LARGEST_SCRIPT = 16 << 20
+_ARCHIVES = (".jar", ".pyz", ".egg")
+# A shorter name turns up by chance in a large library.
+_SHORTEST_UNDELIMITED = 4
 
 
 def portable_text(text: str) -> str:
@@ -58,16 +62,27 @@ def encode_variables(workload: Workload, key: str) -> dict[str, str]:
     }
 
 
-def mentions(paths: Iterable[Path], start: bytes, rest: bytes = b"") -> bool:
-    """Whether a program, library or script holds a word of `start`, then the pattern `rest`."""
-    word = re.compile(re.escape(start) + rb"(?<!\w" + re.escape(start) + rb")" + rest + rb"(?!\w)")
+def _holds(path: Path, name: bytes, word: re.Pattern[bytes]) -> bool:
+    if path.suffix in _ARCHIVES:
+        with ZipFile(path) as archive:
+            members = (m for m in archive.infolist() if m.file_size <= _LARGEST_SCRIPT)
+            return any(name in archive.read(member) for member in members)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
+        if text[:4] != b"\x7fELF":
+            return len(text) <= _LARGEST_SCRIPT and bool(word.search(text))
+        # Fortran, Go and Rust put nothing between their strings, and linkers share their ends.
+        undelimited = len(name) >= _SHORTEST_UNDELIMITED or not path.is_absolute()
+        return (undelimited and text.find(name) >= 0) or bool(word.search(text))
+
+
+def mentions(paths: Iterable[Path], name: bytes, prefix: bytes = b"") -> bool:
+    """Whether a program, library or script holds `name`, or a string that ends after `prefix`."""
+    start, rest = re.escape(prefix or name), re.escape(name.removeprefix(prefix))
+    end = rb"(?:%s|(?=[\0\"'{$%%]))" % rest if prefix else b""
+    word = re.compile(rb"%s(?<!\w%s)%s(?!\w)" % (start, start, end))
     for path in paths:
-        with (
-            suppress(OSError, ValueError),
-            path.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text,
-        ):
-            if (text[:4] == b"\x7fELF" or len(text) <= _LARGEST_SCRIPT) and word.search(text):
+        with suppress(OSError, ValueError, BadZipFile):
+            if _holds(path, name, word):
                 return True
     return False
 
@@ -76,7 +91,5 @@ def reaches_program(name: str, words: Iterable[str], files: Iterable[Path]) -> b
     """A program can ask for a variable only by a name, or a prefix such as APP_, that it holds."""
     if _RUNTIME.fullmatch(name) or any(re.search(rf"\b{re.escape(name)}\b", w) for w in words):
         return True
-    prefix, bar, rest = os.fsencode(name).partition(b"_")
-    return mentions(
-        files, prefix + bar, rb"(?:%s|(?=[\0\"'{$%%]))" % re.escape(rest) if bar else b""
-    )
+    prefix, bar, _ = os.fsencode(name).partition(b"_")
+    return mentions(files, os.fsencode(name), prefix + bar if prefix and bar else b"")
