@@ -19,7 +19,6 @@ from phasepoint.formats.designs import Figure, read_comparison
 from phasepoint.formats.outcomes import Outcome, outcome_file, read_outcome
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.reuse import read_slices
-from phasepoint.simulate.signature import PILOT_METRIC
 from phasepoint.simulators.design import Design
 
 Row = dict[str, object]
@@ -42,7 +41,7 @@ def true_figures(simulations: Path) -> pd.DataFrame:
 
 def select(folder: Path, method: str, regions: int, seed: int) -> list[Region]:
     flags = {
-        "phasepoint": [f"--pilot={folder}/designs/pilot.csv", f"--metric={PILOT_METRIC}"],
+        "phasepoint": [],
         "phasepoint, code only": ["--stream=cpu"],
         "SimPoint": ["--stream=cpu", "--method=simpoint"],
     }[method]

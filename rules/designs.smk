@@ -40,7 +40,6 @@ rule signature:
         records=fresh.analysis_inputs,
     output:
         vectors="results/{workload}/designs/vectors.npz",
-        pilot="results/{workload}/designs/pilot.csv",
         slices="results/{workload}/designs/slices.npz",
     log:
         "results/{workload}/logs/designs/signature.log",
@@ -59,7 +58,6 @@ checkpoint select_for_designs:
     """Choose the regions, without a look at any design."""
     input:
         vectors=rules.signature.output.vectors,
-        pilot=rules.signature.output.pilot,
     output:
         regions="results/{workload}/designs/regions.csv",
     log:
@@ -71,7 +69,6 @@ checkpoint select_for_designs:
         r"""
         {sys.executable:q} -m phasepoint select {params.flags:q} --region-slices 1 \
             --vectors {input.vectors:q} \
-            --pilot {input.pilot:q} --metric ladder_cycles \
             --output {output.regions:q} 2>{log:q}
         """
 

@@ -39,8 +39,8 @@ class Study:
         options = [f"--option=interval={INTERVAL}", "--option=observe=--reuse"]
         assert self.record("profile", *options, f"--output={folder}/profile") == 0
         assert main(["signature", f"--profile={folder}/profile", f"--output={folder}"]) == 0
-        words = [f"--vectors={folder}/vectors.npz", f"--pilot={folder}/pilot.csv", "--regions=10"]
-        words += ["--metric=ladder_cycles", "--region-slices=1", f"--output={folder}/regions.csv"]
+        words = [f"--vectors={folder}/vectors.npz", "--regions=10"]
+        words += ["--region-slices=1", f"--output={folder}/regions.csv"]
         assert main(["select", *words]) == 0
         self.regions = read_regions(folder / "regions.csv")
         self.slices = f"--slices={folder}/slices.npz"

@@ -30,6 +30,7 @@ from phasepoint.support.files import file_sha256
 
 DEFAULT_INTERVAL = 1_000_000
 RESULTS = [f"designs.{suffix}" for suffix in ("json", "html", "csv", "svg", "pdf")]
+_OUT_OF_REACH_PERCENT = 1e-4
 T = TypeVar("T")
 
 
@@ -120,6 +121,9 @@ class Study:
     def select_flags(self, wildcards: Wildcards) -> list[str]:
         chosen = self._flow.workloads[wildcards.workload].select
         values = chosen.model_dump(include={"regions", "seed", "target_error"}, exclude_none=True)
+        # Selection stops when more regions seem not worth it, but here a close call needs them.
+        if "regions" in chosen.model_fields_set:
+            values.setdefault("target_error", _OUT_OF_REACH_PERCENT)
         return [f"--{key.replace('_', '-')}={value}" for key, value in values.items()]
 
     @_plainly

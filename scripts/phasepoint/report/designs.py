@@ -58,7 +58,7 @@ def _plot(bars: Bars, duration: str) -> Canvas:
     for offset, name in enumerate(shown):
         ratios = [group[name] for _, group in bars]
         places = [row - 0.4 + thickness * (offset + 0.5) for row in range(len(bars))]
-        colour = "#b9c2cd" if name == baseline else f"C{others.index(name) % 10}"
+        colour = "#77828f" if name == baseline else f"C{others.index(name) % 10}"
         axes.barh(places, [r.estimate for r in ratios], 0.9 * thickness, color=colour, label=name)
         for place, ratio in zip(places, ratios, strict=True):
             if ratio.low is not None and ratio.high is not None and name != baseline:

@@ -42,6 +42,8 @@ def _percentages(*shares: float) -> list[str]:
 
 def _what_would_settle(ratio: Figure, half_width: float, studies: Sequence[Comparison]) -> str:
     """Chance shrinks with the square root of the number of regions."""
+    from phasepoint.select.stratified import MAX_REGIONS  # slow to import, and rarely needed
+
     regions, slices = sum(s.regions for s in studies), sum(s.slices for s in studies)
     room = abs(ratio.estimate - 1) - ratio.cold_start
     needed = regions * ((half_width - ratio.cold_start) / room) ** 2 if room > 0 else math.inf
@@ -49,9 +51,11 @@ def _what_would_settle(ratio: Figure, half_width: float, studies: Sequence[Compa
         return "Every slice was simulated, so the two are as good as equal."
     if needed >= slices:
         return "Only the whole run would settle it."
+    if needed > MAX_REGIONS * len(studies):
+        return "It would take more regions than a study can have, or a longer --interval."
     more = max(1, math.ceil(needed - regions))
-    where = " over all workloads" if len(studies) > 1 else ""
-    return f"If the estimate holds, about {more:,} more regions{where} would settle it."
+    each = math.ceil((regions + more) / len(studies))
+    return f"If the estimate holds, about {more:,} more regions would settle it (--regions {each})."
 
 
 def verdict(studies: Sequence[Comparison], design: str) -> str:

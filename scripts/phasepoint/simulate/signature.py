@@ -1,7 +1,7 @@
 """`phasepoint signature`: what selection may know of a study's slices, whatever the designs.
 
 Code cannot tell a slice that fits a cache from one that does not. So each slice also gets its
-misses in a fixed ladder of caches, from 32 KiB to 32 MiB, as a second stream and as a pilot.
+misses in a fixed ladder of caches, from 32 KiB to 32 MiB, as two more streams.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from phasepoint.formats.reuse import (
     CLASSES,
     MOST_SLICES,
     RUNGS,
+    Counts,
     Slices,
     folded,
     read_busiest,
@@ -25,7 +26,6 @@ from phasepoint.formats.streams import Stream, write_npz
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_files
 
-PILOT_METRIC = "ladder_cycles"
 # For an instruction, a wrong prediction, an L1 miss and a miss on each rung. The rungs share the
 # cost of memory, as nobody knows where a design's last cache will lie.
 _CYCLES = np.array([1, 10, 10, *[20] * RUNGS])
@@ -34,8 +34,27 @@ _CYCLES = np.array([1, 10, 10, *[20] * RUNGS])
 def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--profile", type=Path, required=True, help="made with observe=--reuse")
     parser.add_argument(
-        "--output", type=Path, required=True, help="gets vectors.npz, pilot.csv and slices.npz"
+        "--output", type=Path, required=True, help="gets vectors.npz and slices.npz"
     )
+
+
+def _code_stream(code: Stream, lengths: Counts) -> Stream:
+    """Each of the profile's vectors joins the slice in which its middle lies."""
+    own = code.instructions()
+    slices = np.searchsorted(np.cumsum(lengths)[:-1], np.cumsum(own) - own / 2)
+    joining = csr_array((np.ones(code.slices, np.uint64), (slices, np.arange(code.slices))))
+    return Stream(code.name, joining @ code.counts)
+
+
+def _memory_streams(events: Counts) -> list[Stream]:
+    """Where the time goes, and each level's misses on one scale, so that rare ones count too."""
+    misses = events[:, -1 - RUNGS :]
+    relative = 1000 * misses / np.maximum(misses.mean(axis=0), 1)
+    # Selection takes a slice with an empty vector for one that was lost.
+    return [
+        Stream("stalls", csr_array(events * _CYCLES)),
+        Stream("misses", csr_array(relative + 1)),
+    ]
 
 
 def run(args: argparse.Namespace) -> None:
@@ -53,17 +72,9 @@ def run(args: argparse.Namespace) -> None:
         folded(rows, count), np.cumsum([len(_CYCLES), 1, CLASSES]), axis=1
     )
     (code,), _, _, notes = from_traces(args.profile, interval)
-    pieces = np.arange(code.slices)
-    joined = np.searchsorted(
-        np.cumsum(events[:, 0]), np.cumsum(code.instructions()) - code.instructions() / 2
-    )
-    fold = csr_array((np.ones(code.slices, np.uint64), (np.minimum(joined, count - 1), pieces)))
-    cycles = events * _CYCLES
-    streams = [Stream("cpu", fold @ code.counts), Stream("memory", csr_array(cycles))]
+    streams = [_code_stream(code, events[:, 0]), *_memory_streams(events)]
     younger = rows[:count, -CLASSES:]
     slices = Slices(interval, notes.threads or 1, events[:, 0], new_lines[:, 0], reused, younger)
     with atomic_files(args.output) as scratch:
         write_npz(scratch("vectors.npz"), streams)
         write_slices(scratch("slices.npz"), slices)
-        pilot = "".join(f"{number},{total}\n" for number, total in enumerate(cycles.sum(axis=1)))
-        scratch("pilot.csv").write_text(f"slice,{PILOT_METRIC}\n{pilot}")
