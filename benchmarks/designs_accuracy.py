@@ -19,6 +19,7 @@ from phasepoint.formats.designs import Figure, read_comparison
 from phasepoint.formats.outcomes import Outcome, outcome_file, read_outcome
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.reuse import read_slices
+from phasepoint.pipeline.study import selection_flags
 from phasepoint.simulators.design import Design
 
 Row = dict[str, object]
@@ -40,15 +41,16 @@ def true_figures(simulations: Path) -> pd.DataFrame:
 
 
 def select(folder: Path, method: str, regions: int, seed: int) -> list[Region]:
+    stock = ["--stream=cpu", "--method=simpoint", f"--regions={regions}", f"--seed={seed}"]
     flags = {
-        "phasepoint": [],
-        "phasepoint, code only": ["--stream=cpu"],
-        "SimPoint": ["--stream=cpu", "--method=simpoint"],
+        "phasepoint": selection_flags(regions, seed),
+        "phasepoint, code only": [*selection_flags(regions, seed), "--stream=cpu"],
+        "SimPoint": stock,
     }[method]
-    flags += [f"--vectors={folder}/designs/vectors.npz", "--region-slices=1", f"--seed={seed}"]
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "regions.csv")
-        assert phasepoint(["select", *flags, f"--regions={regions}", f"--output={output}"]) == 0
+        files = [f"--vectors={folder}/designs/vectors.npz", f"--output={output}"]
+        assert phasepoint(["select", *flags, *files]) == 0
         return read_regions(output)
 
 

@@ -67,7 +67,7 @@ checkpoint select_for_designs:
         code=stage_digest("select"),
     shell:
         r"""
-        {sys.executable:q} -m phasepoint select {params.flags:q} --region-slices 1 \
+        {sys.executable:q} -m phasepoint select {params.flags:q} \
             --vectors {input.vectors:q} \
             --output {output.regions:q} 2>{log:q}
         """

@@ -1,7 +1,7 @@
 """A simulator as users bring them: it skips, starts with empty caches, warms up and measures.
 
 Usage: BACKEND CONFIG INTERVAL SKIP WARMUP INSTRUCTIONS OUTPUT PROGRAM...
-CONFIG holds the L2's bytes.
+CONFIG holds the L2's bytes, or `include FILE`.
 """
 
 import csv
@@ -30,8 +30,13 @@ while end := kinds.find(END_OF_SLICE, ends[-1]) + 1:
     ends.append(end)
 
 
+def setting(path):
+    text = Path(path).read_text()
+    return setting(text.split()[1]) if text.startswith("include ") else text
+
+
 def simulate(slices):
-    design = ["32768", "8", "32768", "8", Path(config).read_text(), "16", "0", "0", "16384"]
+    design = ["32768", "8", "32768", "8", setting(config), "16", "0", "0", "16384"]
     given = (empty + events[: ends[min(slices, len(ends) - 1)]]).tobytes()
     done = subprocess.run([f"{backend}/replay", *design], input=given, capture_output=True)
     return next(csv.DictReader(done.stdout.decode().splitlines()))

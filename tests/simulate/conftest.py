@@ -7,6 +7,7 @@ from phasepoint.cli import main
 from phasepoint.formats.outcomes import outcome_file, read_outcome
 from phasepoint.formats.regions import read_regions
 from phasepoint.formats.workload import Workload, write_workload
+from phasepoint.pipeline.study import selection_flags
 
 INTERVAL = 100_000
 
@@ -39,9 +40,8 @@ class Study:
         options = [f"--option=interval={INTERVAL}", "--option=observe=--reuse"]
         assert self.record("profile", *options, f"--output={folder}/profile") == 0
         assert main(["signature", f"--profile={folder}/profile", f"--output={folder}"]) == 0
-        words = [f"--vectors={folder}/vectors.npz", "--regions=10"]
-        words += ["--region-slices=1", f"--output={folder}/regions.csv"]
-        assert main(["select", *words]) == 0
+        words = [f"--vectors={folder}/vectors.npz", f"--output={folder}/regions.csv"]
+        assert main(["select", *words, *selection_flags(12, 0)]) == 0
         self.regions = read_regions(folder / "regions.csv")
         self.slices = f"--slices={folder}/slices.npz"
 

@@ -10,7 +10,9 @@ import yaml
 def test_a_study_runs_and_then_repeats_only_what_changed(
     phasepoint, tools_config, sweeps, cold_design, tmp_path
 ):
-    (tmp_path / "mine.cfg").write_text(str(2 << 20))
+    # The command does not name the file that is changed below.
+    (tmp_path / "mine.cfg").write_text("include l2.cfg")
+    (tmp_path / "l2.cfg").write_text(str(2 << 20))
     model = {"simulator": "model", "l2": {"size": "256KiB"}}
     designs = {"small": model, "mine": cold_design("mine.cfg")}
 
@@ -28,7 +30,7 @@ def test_a_study_runs_and_then_repeats_only_what_changed(
     assert 0 < found["mine"]["metrics"]["ipc"]["estimate"] < 1
 
     # Other contents under the old date, and a new design that crashes.
-    config, dates = tmp_path / "mine.cfg", (tmp_path / "mine.cfg").stat()
+    config, dates = tmp_path / "l2.cfg", (tmp_path / "l2.cfg").stat()
     config.write_text(str(1 << 20))
     os.utime(config, ns=(dates.st_atime_ns, dates.st_mtime_ns))
     crash = ["false", "{skip}", "{warmup}", "{instructions}", "{output}"]
@@ -40,5 +42,6 @@ def test_a_study_runs_and_then_repeats_only_what_changed(
     steps = re.findall(r"^\[.*\] (.*?)(?: \d+)?$", said, re.MULTILINE)
     assert sorted(steps) == sorted(2 * ["simulate mine", "simulate new", "simulate bad"])
     assert re.search(r"error: Design bad failed on region \d \(slice \d+\) of sweeps", said)
+    assert "l2.cfg of design mine changed" in said
     assert not list(results.glob("designs.*"))
-    assert len(list(results.glob("designs/simulations/*/*.json"))) == 6 + 4
+    assert len(list(results.glob("designs/simulations/*/*.json"))) == 6 + 2

@@ -93,6 +93,13 @@ def _ratio(
     return _widened(value, ours.cold_start + theirs.cold_start, full)
 
 
+def _require_one_build(name: str, found: Simulated) -> None:
+    first: dict[str, str] = {}
+    for path, digest in (item for outcome in found.outcomes for item in outcome.files.items()):
+        if first.setdefault(path, digest) != digest:
+            raise InputError(f"{path} changed while design {name} ran. Run the same command again.")
+
+
 def compare_designs(
     workload: str, regions: Sequence[Region], slices: Slices, simulated: Mapping[str, Simulated]
 ) -> Comparison:
@@ -101,6 +108,7 @@ def compare_designs(
     duration, total = baseline.outcomes[0].duration, int(slices.instructions.sum())
     designs = {}
     for name, found in simulated.items():
+        _require_one_build(name, found)
         if duration not in metrics[name]:
             raise InputError(f"Design {name} does not give {duration} for every region.")
         if (cold := metrics[name][duration].cold_start) > MOST_COLD_START:

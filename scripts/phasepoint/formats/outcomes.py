@@ -26,6 +26,8 @@ class Outcome:
     """By how much a count may be off for its start, where the simulator can tell."""
     cold_share: float = 0
     """Otherwise: the misses that a longer warm-up might save, over those of a mean slice."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that a user's simulator read."""
 
 
 def outcome_file(folder: Path, place: int | str) -> Path:

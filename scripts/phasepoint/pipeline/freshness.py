@@ -160,10 +160,15 @@ class Freshness:
             self._forget(path)
         return []
 
-    def unless_made(self, output: Path, inputs: list[str]) -> list[str]:
-        """The inputs of a file whose path names all that it depends on."""
+    def unless_made(
+        self, output: Path, inputs: list[str], why_stale: Callable[[], str | None] = lambda: None
+    ) -> list[str]:
+        """The inputs of a workload's file whose path names all else that it depends on."""
         if not self._workflow.is_main_process or not output.exists() or self._is_forced(output):
             return inputs
+        if change := why_stale():
+            _tell(Path(*output.parts[:2]), change)
+            return inputs + _newer_than(output)
         self._forget(output)
         return []
 

@@ -1,7 +1,7 @@
 """The jobs of a study of designs.
 
-A capture's or a simulation's path holds a digest of all that it depends on. So one that exists is
-current, and a change to anything leads to other paths.
+A capture's or a simulation's path holds a digest of all that it depends on. So a change leads to
+other paths, and one that exists is current unless its simulator read a file that has changed.
 """
 
 from collections.abc import Callable
@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 from phasepoint.backends.files import Files
 from phasepoint.backends.valgrind import Valgrind
-from phasepoint.formats.outcomes import WHOLE, outcome_file
+from phasepoint.formats.outcomes import WHOLE, outcome_file, read_outcome
 from phasepoint.formats.regions import read_regions
 from phasepoint.pipeline.flow import Flow, Wildcards, contents_of, plain_errors
 from phasepoint.pipeline.freshness import Freshness
 from phasepoint.pipeline.measurements import Measurement
+from phasepoint.record.digests import Digests
 from phasepoint.simulate.designs import (
     DEFAULT_DESIGNS,
     design_digest,
@@ -30,7 +31,6 @@ from phasepoint.support.files import file_sha256
 
 DEFAULT_INTERVAL = 1_000_000
 RESULTS = [f"designs.{suffix}" for suffix in ("json", "html", "csv", "svg", "pdf")]
-_OUT_OF_REACH_PERCENT = 1e-4
 T = TypeVar("T")
 
 
@@ -45,6 +45,15 @@ def profile(flow: Flow, wildcards: Wildcards) -> Measurement:
     options = {"interval": settings.interval or DEFAULT_INTERVAL, "observe": "--reuse"}
     flags = [f"--option={key}={value}" for key, value in options.items()]
     return Measurement("designs/profile", [Valgrind.name, Files.name], flags)
+
+
+def selection_flags(regions: int, seed: int, target_error: float | None = None) -> list[str]:
+    """Selection would stop at regions enough for a total. Intervals and close calls need them all.
+
+    A target that is out of reach makes it go on.
+    """
+    target = f"--target-error={target_error or 1e-4}"
+    return [f"--regions={regions}", f"--seed={seed}", target, "--region-slices=1"]
 
 
 def _plainly(method: Callable[[Any, Wildcards], T]) -> Callable[[Any, Wildcards], T]:
@@ -73,6 +82,7 @@ class Study:
         with plain_errors():
             self._designs = read_designs(flow.settings.designs or DEFAULT_DESIGNS)
         self._digest = cache(lambda name: design_digest(name, self._designs[name]))
+        self._digests = cache(Digests)
 
     def _regions(self, wildcards: Wildcards) -> dict[int, int]:
         """Each one's number, by its slice. Awaits the selection, and so the profile."""
@@ -105,6 +115,7 @@ class Study:
     def _shared_flags(self, wildcards: Wildcards, simulator: str) -> list[str]:
         folder = _folder(wildcards)
         return [
+            *("--outdates", *(str(folder.with_name(name)) for name in RESULTS)),
             *("--backends", *self._backends(simulator)),
             f"--workload={folder.with_name('workload.json')}",
             f"--same-as={folder / 'profile'}",
@@ -120,11 +131,7 @@ class Study:
     @_plainly
     def select_flags(self, wildcards: Wildcards) -> list[str]:
         chosen = self._flow.workloads[wildcards.workload].select
-        values = chosen.model_dump(include={"regions", "seed", "target_error"}, exclude_none=True)
-        # Selection stops when more regions seem not worth it, but here a close call needs them.
-        if "regions" in chosen.model_fields_set:
-            values.setdefault("target_error", _OUT_OF_REACH_PERCENT)
-        return [f"--{key.replace('_', '-')}={value}" for key, value in values.items()]
+        return selection_flags(chosen.regions, chosen.seed, chosen.target_error)
 
     @_plainly
     def capture_inputs(self, wildcards: Wildcards) -> list[str]:
@@ -147,13 +154,19 @@ class Study:
         if place != WHOLE and (captures := self._captures(wildcards, simulator)):
             inputs.append(str(self._capture_list(wildcards, captures)))
         output = outcome_file(self._simulations(wildcards, wildcards.design), place)
-        return self._fresh.unless_made(output, inputs)
+        return self._fresh.unless_made(output, inputs, lambda: self._change(wildcards, output))
+
+    def _change(self, wildcards: Wildcards, outcome: Path) -> str | None:
+        with self._digests(_folder(wildcards).parent) as now:
+            changed = (
+                name for name, was in read_outcome(outcome).files.items() if now[name] != was
+            )
+            return next((f"{name} of design {wildcards.design} changed" for name in changed), None)
 
     @_plainly
     def simulation_flags(self, wildcards: Wildcards) -> list[str]:
         design, place = self._design(wildcards), wildcards.get("slice", WHOLE)
         flags = [
-            *("--outdates", *(str(_folder(wildcards).with_name(name)) for name in RESULTS)),
             *self._shared_flags(wildcards, design.simulator),
             designs_flag({wildcards.design: design}),
             f"--digest={self._digest(wildcards.design)}",

@@ -113,6 +113,10 @@ class Observation:
             needs_undo=self.needs_undo,
         )
 
+    def files_only_read(self) -> set[Path]:
+        read = self._inputs(Event.READ)
+        return {path for path in read if path.is_file() and path.resolve() not in self.written}
+
     def _inputs(self, event: Event) -> set[Path]:
         paths = {
             path

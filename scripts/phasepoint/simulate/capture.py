@@ -7,16 +7,15 @@ from pathlib import Path
 
 from phasepoint.formats.regions import read_regions
 from phasepoint.formats.reuse import read_slices
-from phasepoint.record.recorder import Recorder, add_recording_arguments
+from phasepoint.record.recorder import Recorder
+from phasepoint.simulate.arguments import add_study_arguments, remove_outdated
 from phasepoint.simulate.designs import parse_designs, simulator_of
 from phasepoint.simulators.design import Invocation
 from phasepoint.support.files import write_text
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
-    add_recording_arguments(parser)
-    parser.add_argument("--designs", required=True, metavar="JSON", help="of one simulator")
-    parser.add_argument("--slices", type=Path, required=True, metavar="slices.npz")
+    add_study_arguments(parser)
     parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
     parser.add_argument(
         "--output", type=Path, required=True, help="lists the regions, which are put beside it"
@@ -31,6 +30,7 @@ def _drop_outdated(folder: Path, simulator: str) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    remove_outdated(args)
     designs, folder = list(parse_designs(args.designs).values()), args.output.parent
     simulator = simulator_of(designs[0])
     numbers = sorted(region.first_slice for region in read_regions(args.regions))

@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from phasepoint.formats.outcomes import INSTRUCTIONS, WHOLE, Outcome, write_outcome
@@ -15,8 +16,10 @@ from phasepoint.formats.reuse import DRIFT, read_slices
 from phasepoint.formats.secrets import find_secrets, hide
 from phasepoint.host.processes import kill_tree
 from phasepoint.record.program_log import program_log, tail
-from phasepoint.record.recorder import Recorder, add_recording_arguments
+from phasepoint.record.recorder import Recorder
+from phasepoint.simulate.arguments import add_study_arguments, remove_outdated
 from phasepoint.simulate.designs import design_digest, parse_designs, simulator_of
+from phasepoint.simulate.follow import following
 from phasepoint.simulators.design import Design, Invocation, Job
 from phasepoint.support.errors import InputError
 
@@ -26,16 +29,11 @@ _START_UP_S = 600
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
-    add_recording_arguments(parser)
-    parser.add_argument("--designs", required=True, metavar="JSON", help="just one")
+    add_study_arguments(parser)
     parser.add_argument("--digest", help="of the design and its files, when the job was planned")
-    parser.add_argument("--slices", type=Path, required=True, metavar="slices.npz")
     parser.add_argument("--slice", required=True, help=f"the region's, or `{WHOLE}`")
     parser.add_argument("--region", help="its number, for messages")
     parser.add_argument("--capture", type=Path, help="the region, from `phasepoint capture`")
-    parser.add_argument(
-        "--outdates", type=Path, nargs="*", default=[], help="results to remove first"
-    )
     parser.add_argument(
         "--output", type=Path, required=True, help="the simulator's files go to a folder beside it"
     )
@@ -57,11 +55,13 @@ def _deadline(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, before)
 
 
-def _run_alone(words: Sequence[str], log_file: Path) -> None:
+def _run_alone(follower: Sequence[str], words: Sequence[str], log_file: Path) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     secrets = find_secrets(words, {})
     with program_log(log_file, secrets) as log:
-        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = subprocess.Popen(
+            [*follower, *words], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
         try:
             status = process.wait()
         finally:
@@ -79,14 +79,16 @@ def _run_alone(words: Sequence[str], log_file: Path) -> None:
         raise InputError(hide(f"`{shlex.join(words)}` {how}. {output}", secrets))
 
 
-def _run_with_program(invocation: Invocation, job: Job, args: argparse.Namespace) -> None:
+def _run_with_program(
+    follower: Sequence[str], invocation: Invocation, job: Job, args: argparse.Namespace
+) -> None:
     recorder = Recorder(args, "its run")
     recorder.options |= invocation.options
     if invocation.words:
         # A simulator passes no markers, and may end the program with its files half written.
         recorder.timeout_s = float("inf")
         recorder.options["last_slice"] = str(job.slice or len(job.slices))
-    recorder.record(job.folder, profiling=True, wrappers=invocation.words)
+    recorder.record(job.folder, profiling=True, wrappers=[*follower, *invocation.words])
 
 
 def _seconds_allowed(design: Design, job: Job) -> float:
@@ -103,11 +105,15 @@ def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
             "in the program. Run it with one thread."
         )
     invocation = simulator.command(design, job)
-    with _deadline(_seconds_allowed(design, job)):
+    files: dict[str, str] = {}
+    with ExitStack() as stack:
+        followed = following(job, args.workload, files)
+        follower = stack.enter_context(followed) if design.files() else []
+        stack.enter_context(_deadline(_seconds_allowed(design, job)))
         if invocation.runs_program:
-            _run_with_program(invocation, job, args)
+            _run_with_program(follower, invocation, job, args)
         else:
-            _run_alone(invocation.words, args.program_log)
+            _run_alone(follower, invocation.words, args.program_log)
     outcome = simulator.outcome(design, job)
     measured = outcome.counts[INSTRUCTIONS]
     # A capture ends with the program, and one run's remainder is not quite another's.
@@ -117,13 +123,12 @@ def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
         raise InputError(
             f"it measured {measured:,.0f} instructions, not {job.instructions:,}. {cause}."
         )
-    return outcome
+    return replace(outcome, files=files)
 
 
 def run(args: argparse.Namespace) -> None:
+    remove_outdated(args)
     ((name, design),) = parse_designs(args.designs).items()
-    for path in args.outdates:
-        path.unlink(missing_ok=True)
     job = Job(
         args.workload.parent.name,
         read_slices(args.slices),
@@ -137,7 +142,10 @@ def run(args: argparse.Namespace) -> None:
     try:
         outcome = _simulate(design, job, args)
         if args.digest not in (None, design_digest(name, design)):
-            raise InputError("its files changed while the study ran. Run the same command again.")
+            raise InputError(
+                "a file that its command names changed while the study ran. If the simulator "
+                "writes it, put it beside {output}; otherwise run the same command again."
+            )
     except InputError as error:
         place = (
             "the whole run" if job.slice is None else f"region {args.region} (slice {job.slice})"
