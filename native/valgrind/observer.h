@@ -14,6 +14,7 @@ typedef struct {
     void (*see)(u64 event);
     /* A process that fails to exec goes on, so `next` may be the same slice. */
     void (*end_slice)(u64 slice, u64 instructions, u64 next);
+    Bool with_vectors; /* they are large, and only a profile needs them */
 } Observer;
 
 extern const Observer reuse_observer, capture_observer, model_observer;

@@ -85,4 +85,4 @@ static void end_slice(u64 slice, u64 instructions, u64 next) {
     }
 }
 
-const Observer reuse_observer = {read_option, begin_process, see, end_slice};
+const Observer reuse_observer = {read_option, begin_process, see, end_slice, True};

@@ -47,7 +47,8 @@ static void tell_observer(ULong next_slice) {
 /* The overshoot carries over, so slice n starts within one block of n * interval, as in gem5. */
 static void cut_at_interval(void) {
     tell_observer(slice + 1);
-    write_slice(slice++);
+    if (!observer || observer->with_vectors) write_slice(slice);
+    slice++;
     flush_trace(); /* the file's growth is the only sign of progress */
     left_at_last_cut = left_in_interval += interval;
 }

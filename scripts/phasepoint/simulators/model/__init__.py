@@ -98,8 +98,6 @@ class Model(Runnable[ModelDesign]):
     def _whole_run(self, design: ModelDesign, job: Job) -> Outcome:
         rows = folded(read_busiest(job.folder)[1], len(job.slices))
         require_same_run(rows[:, 0], job.slices)
-        for vectors in job.folder.glob("*.cpu"):
-            vectors.unlink()
         columns = _metrics(design, dict(zip(_COUNTS, rows.T, strict=True)))
         table = np.column_stack([np.arange(len(rows)), *columns.values()])
         header = ",".join(["slice", *columns])
