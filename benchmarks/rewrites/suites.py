@@ -54,12 +54,9 @@ def polybench(checkout: Path, work: Path) -> Iterator[Case]:
     clock = ReportedTime(r"GPU (?:Time in seconds|Runtime):\s+([\d.]+)", "s")
     # GRAMSCHM's own matrix starts with a column of zeros, which fills its result with NaN.
     probes = {"LU": "EMPTY_LAUNCH", "DOITGEN": "RTCLOCK", "GRAMSCHM": "RANDOM_INPUT"}
-    # ATAX and MVT launch 32 × 8 threads and ignore threadIdx.y, a race that rules rewrites out.
-    for name in (*programs, "ATAX-256x1", "MVT-256x1"):
-        program, folder = name.removesuffix("-256x1"), work / "CUDA" / name
-        shutil.copytree(checkout / "CUDA" / program, folder, dirs_exist_ok=True)
-        if name != program:
-            set_macros(folder, {"DIM_THREAD_BLOCK_X": 256, "DIM_THREAD_BLOCK_Y": 1})
+    for name in programs:
+        folder = work / "CUDA" / name
+        shutil.copytree(checkout / "CUDA" / name, folder, dirs_exist_ok=True)
         flags = [*PROBE, "-DPROBE_END_AT_FREE", *[f"-DPROBE_{probes.get(name)}"] * (name in probes)]
         # A whole block of 256 threads and a part of one. GRAMSCHM's first block is never whole.
         small = {"N|M|N[A-Z]": 544 if name == "GRAMSCHM" else 288, "TSTEPS|TMAX": 1}
@@ -67,9 +64,9 @@ def polybench(checkout: Path, work: Path) -> Iterator[Case]:
         yield Case(name, next(folder.glob("*.cu")), flags, PROBED, clock, options, small)
 
 
-# The file with the kernels, further words for the compiler, and the arguments of its `run` file.
-# Where those make a kernel last microseconds, or name data that is not in the repository, the
-# arguments are ours. Those without arguments offer no candidate, or lack their data.
+# The file with the kernels, further words for the compiler, and the arguments. These are its `run`
+# file's, but for backprop's and gaussian's sizes and the names of data. A program without arguments
+# offers no candidate, or lacks its data.
 RODINIA = {
     "b+tree": ("b+tree/kernel/kernel_gpu_cuda_wrapper.cu", "", ""),
     "backprop": ("backprop/backprop_cuda.cu", "backprop.c facetrain.c imagenet.c", "524288"),

@@ -110,7 +110,12 @@ def test_a_compilers_flags_are_read_in_each_spelling(words, flags):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("[{}]", "is not a list of commands"), ("[]", "has no command for")]
+    ("text", "message"),
+    [
+        ('[{"directory": ".", "file": "src/main.cu", "command": null}]', "is empty"),
+        ("[{}]", "is not a list of commands"),
+        ("[]", "has no command for"),
+    ],
 )
 def test_a_database_that_cannot_be_used_is_named(text, message, project, optimize_here):
     Path("other.json").write_text(text)

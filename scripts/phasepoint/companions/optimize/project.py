@@ -75,7 +75,8 @@ def _read_database(path: Path, source: Path) -> Database | None:
         if source.resolve() not in files:
             return None
         entry = entries[place := files.index(source.resolve())]
-        words = entry.get("arguments") or shlex.split(entry["command"])
+        if not (words := entry.get("arguments") or shlex.split(entry["command"] or "")):
+            raise ValueError(f"the command for {source} is empty")
         return Database(path, list(reading_flags(words, folders[place].resolve())), files)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
