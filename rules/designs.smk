@@ -175,7 +175,7 @@ use rule report_designs as report_suite with:
     output:
         multiext("results/designs", ".html", ".csv", ".svg", ".pdf"),
     log:
-        "results/.designs.log",
+        studies.SUITE_LOG,
     localrule: True
     params:
         studies=lambda wildcards: study.suite(),

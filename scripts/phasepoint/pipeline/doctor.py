@@ -9,6 +9,7 @@ from phasepoint.backends.kits import KITS, kit_advice, kit_folder
 from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.toolchain import adopt
 from phasepoint.pipeline.config import local_configs, read_settings
+from phasepoint.simulators.base import Runnable
 from phasepoint.simulators.registry import simulators
 from phasepoint.support.errors import InputError
 
@@ -51,4 +52,5 @@ def run(args: argparse.Namespace) -> None:
     for name, simulator in simulators().items():
         abilities = [f"export {export.name}" for export in simulator.exports]
         abilities += ["extrapolate from its output"] * bool(simulator.signature)
+        abilities += ["run as a design"] * isinstance(simulator, Runnable)
         print(f"  {name:<20}{', '.join(abilities)}")

@@ -31,6 +31,7 @@ from phasepoint.support.files import file_sha256
 
 DEFAULT_INTERVAL = 1_000_000
 RESULTS = [f"designs.{suffix}" for suffix in ("json", "html", "csv", "svg", "pdf")]
+SUITE_LOG = "results/.designs.log"
 T = TypeVar("T")
 
 
@@ -205,10 +206,13 @@ class Study:
             return [f"results/{name}/designs.json" for name in self._flow.workloads.wanted]
         return sorted(map(str, Path("results").glob("*/designs.json")))
 
+    @_plainly
     def suite_inputs(self, wildcards: Wildcards) -> list[str]:
         if not self.suite():
-            with plain_errors():
-                raise InputError("There are no studies to show. List `workloads` in the config.")
+            raise InputError("There are no studies to show. List `workloads` in the config.")
+        for path in (Path("results", name) for name in RESULTS[1:]):
+            if path.exists() and not Path(SUITE_LOG).exists():
+                raise InputError(f"{path} is not from this pipeline, and would be lost. Move it.")
         return self.suite() if self._flow.settings.workloads else []
 
     def suite_contents(self, wildcards: Wildcards) -> list[str]:
