@@ -8,7 +8,7 @@ from phasepoint.pipeline.freshness import Freshness, sources_digest
 from phasepoint.support.shipped import NATIVE, PACKAGE, ROOT
 
 flow = Flow(config, checkpoints)
-fresh = Freshness(flow, workflow, checkpoints)
+fresh = Freshness(flow, workflow)
 
 BENCHMARKS = ROOT / "benchmarks"
 GROMACS_SYSTEMS = {

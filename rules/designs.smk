@@ -9,7 +9,7 @@ from phasepoint.pipeline.freshness import Freshness
 from phasepoint.support.shipped import PACKAGE
 
 flow = Flow(config, checkpoints)
-fresh = Freshness(flow, workflow, checkpoints)
+fresh = Freshness(flow, workflow)
 study = studies.Study(flow, fresh, checkpoints)
 
 

@@ -6,7 +6,7 @@ from phasepoint.pipeline.flow import Flow
 from phasepoint.pipeline.freshness import Freshness
 
 flow = Flow(config, checkpoints)
-fresh = Freshness(flow, workflow, checkpoints)
+fresh = Freshness(flow, workflow)
 
 
 use rule time as time_early with:

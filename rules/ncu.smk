@@ -8,7 +8,7 @@ from phasepoint.pipeline.flow import Flow
 from phasepoint.pipeline.freshness import Freshness
 
 flow = Flow(config, checkpoints)
-fresh = Freshness(flow, workflow, checkpoints)
+fresh = Freshness(flow, workflow)
 
 
 wildcard_constraints:

@@ -11,7 +11,7 @@ from phasepoint.pipeline.freshness import Freshness
 from phasepoint.pipeline.plan import window_flags
 
 flow = Flow(config, checkpoints)
-fresh = Freshness(flow, workflow, checkpoints)
+fresh = Freshness(flow, workflow)
 
 
 checkpoint declare:

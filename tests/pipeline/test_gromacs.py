@@ -46,7 +46,7 @@ def test_the_page_is_self_contained_and_names_the_hot_code(first_run):
 
 def test_nothing_runs_beside_a_timing_job(first_run):
     running, timed = {}, 0
-    events = r"rule (\w+):\n(?:    .*\n)*?    jobid: (\d+)|Finished jobid: (\d+)"
+    events = r"(?:rule|checkpoint) (\w+):\n(?:    .*\n)*?    jobid: (\d+)|Finished jobid: (\d+)"
     for rule, started, finished in re.findall(events, first_run[1]):
         if finished:
             timed += running.pop(finished) == "time"

@@ -105,10 +105,9 @@ def test_a_template_repeats_only_the_report(project):
         assert project.would_run() == {"report_workload"}
 
 
-def test_a_touched_program_repeats_only_the_report(project):
+def test_a_touched_program_repeats_nothing(project):
     (project.folder / "phases").touch()
-    assert project.would_run() == {"report_workload"}
-    project.run(TARGET)
+    assert project.would_run() == set()
 
 
 def test_a_time_out_repeats_nothing(project):

@@ -107,6 +107,12 @@ class Flow:
     def machine_program(self, name: str) -> str:
         return f"{self.tools_dir}/machine/{name}"
 
+    def await_declaration(self, wildcards: Wildcards) -> None:
+        """It tells whether earlier measurements still hold. Without any, a dry run can go on."""
+        folder = Path("results", wildcards.workload)
+        if any((folder / name).exists() for name in ("survey.json", "profile", "timing")):
+            self._checkpoints.declare.get(workload=wildcards.workload)
+
     def plan(self, wildcards: Wildcards) -> Plan:
         return self.from_plan(lambda plan, _: plan)(wildcards)
 
@@ -118,10 +124,10 @@ class Flow:
         return of_wildcards
 
     def from_plan(self, choose: Callable[[Plan, Wildcards], T]) -> Callable[[Wildcards], T]:
-        """The plan awaits the declaration, which tells whether the survey holds, then that."""
+        """The plan may have to await the survey."""
 
         def of_wildcards(wildcards: Wildcards) -> T:
-            self._checkpoints.declare.get(workload=wildcards.workload)
+            self.await_declaration(wildcards)
             with plain_errors():
                 settings = self.workloads[wildcards.workload]
                 markers = declared_markers(settings) or read_survey(

@@ -23,7 +23,7 @@ from phasepoint.pipeline.flow import Flow, Wildcards, plain_errors
 from phasepoint.pipeline.guards import is_in_use
 from phasepoint.pipeline.measurements import BACK_ENDS, Measurement
 from phasepoint.pipeline.node import require_same_node
-from phasepoint.pipeline.ownership import RECORDS, analysis_token, require_ours
+from phasepoint.pipeline.ownership import STALE_TOKEN, analysis_token, make_tokens, require_ours
 from phasepoint.pipeline.upgrade import is_version_1, upgrade
 from phasepoint.record.custody import recover
 from phasepoint.record.declare import VARIABLE_PREFIX
@@ -38,8 +38,7 @@ _said: set[tuple[str, str]] = set()
 
 def _newer_than(output: Path) -> list[str]:
     """A folder, since Snakemake overlooks the date of a file whose contents it knows."""
-    token = RECORDS / "stale"
-    token.mkdir(parents=True, exist_ok=True)
+    token = STALE_TOKEN
     token.touch()
     for path in (output, output / ".snakemake_timestamp"):
         # A copy from a machine whose clock is ahead.
@@ -64,8 +63,9 @@ def _variable(wildcards: Wildcards) -> str:
 class Freshness:
     """Its methods give the fields of the rules that declare and measure."""
 
-    def __init__(self, flow: Flow, workflow: Any, checkpoints: Any) -> None:
-        self._flow, self._workflow, self._checkpoints = flow, workflow, checkpoints
+    def __init__(self, flow: Flow, workflow: Any) -> None:
+        self._flow, self._workflow = flow, workflow
+        make_tokens(flow.workloads.folders)
         os.environ[PIPELINE_ID] = f"{platform.node()} {os.getpid()}"
 
     variable = staticmethod(_variable)
@@ -110,7 +110,7 @@ class Freshness:
     def inputs(self, describe: Describe) -> Callable[[Wildcards], list[str]]:
         def of_wildcards(wildcards: Wildcards) -> list[str]:
             folder = Path("results", wildcards.workload)
-            self._checkpoints.declare.get(workload=wildcards.workload)
+            self._flow.await_declaration(wildcards)
             with plain_errors():
                 measurement = describe(self._flow, wildcards)
             inputs = [str(folder / "workload.json"), *self._flow.built(measurement.backends)]

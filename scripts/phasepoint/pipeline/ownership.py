@@ -9,6 +9,7 @@ from phasepoint.support.errors import InputError
 from phasepoint.support.files import write_text
 
 RECORDS = Path(".snakemake/phasepoint")
+STALE_TOKEN = RECORDS / "stale"
 MARK = ".phasepoint-results"
 
 
@@ -43,6 +44,12 @@ def _identity(folder: Path) -> str:
         found = (folder / MARK).stat()
         return f"{found.st_ino} {found.st_ctime_ns}"
     return ""
+
+
+def make_tokens(names: Iterable[str]) -> None:
+    """Snakemake lists a folder once, and would not see a token that was made while it plans."""
+    for token in (STALE_TOKEN, *(RECORDS / "analysed" / name for name in names)):
+        token.mkdir(parents=True, exist_ok=True)
 
 
 def analysis_token(folder: Path) -> Path:

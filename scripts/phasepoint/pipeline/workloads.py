@@ -128,6 +128,10 @@ class Workloads:
                 WorkloadSettings, merged([shared, entry, place])
             )
 
+    @property
+    def folders(self) -> list[str]:
+        return list(self._settings)
+
     def __getitem__(self, name: str) -> WorkloadSettings:
         if name not in self._settings:
             raise _unknown(name, self._settings)

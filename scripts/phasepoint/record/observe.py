@@ -1,5 +1,6 @@
 """From the journal of a run to its origin: the files whose change would make it another run."""
 
+import getpass
 import os
 import platform
 import re
@@ -29,7 +30,7 @@ _CODE = {".py", ".pyc", ".so", ".pth"}
 
 def caches() -> list[str]:
     """Other programs write here too, so what a run writes is never undone."""
-    compiled = Path(os.environ.get("TMPDIR", "/tmp"), f"torchinductor_{os.environ.get('USER')}")
+    compiled = Path(os.environ.get("TMPDIR", "/tmp"), f"torchinductor_{getpass.getuser()}")
     folders = [user_cache().parent, compiled, Path("/var/cache")]
     whole = [f"{folder}/" for folder in folders if not Path.cwd().is_relative_to(folder)]
     return [*whole, "__pycache__/", ".nv/", ".triton/"]

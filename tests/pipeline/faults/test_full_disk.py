@@ -30,6 +30,7 @@ def test_an_analysis_stage_leaves_nothing(repeat, each_stage, share, capsys):
     said = capsys.readouterr().err
     assert status == 2 and "error: again/" in said and ".partial" not in said
     left = contents("again")
+    left.pop(Path("workload.private.json"), None)  # its key is made first, and is whole
     # A report's figures and summary are whole, and right, before its page is begun.
     assert Path("report.html") not in left if each_stage == "report" and share else left == {}
 
@@ -67,4 +68,5 @@ def test_a_run_stops_even_if_its_script_goes_on(stages, compile_program, step, b
     script = 'trap "" XFSZ; ulimit -f 64; "$0" exact; true'
     command = ["bash", "-c", script, compile_program("counted.c")]
     assert "cannot write" in stages.record(step, command, backends, *flags, status=2).stderr
-    assert sorted(path.name for path in stages.folder.iterdir()) == ["log", "workload.json"]
+    left = {path.name for path in stages.folder.iterdir()} - {".digests.json"}
+    assert left == {"log", "workload.json", "workload.private.json"}
