@@ -93,6 +93,8 @@ class Recorder:
         self.timeout_s: float = args.timeout
         self.reported_time: re.Pattern[str] | None = args.reported_time
         self.log: Path = args.program_log
+        self.limit: AbstractContextManager[None] = nullcontext()
+        """Entered for the run itself, after any wait for its turn."""
 
     @property
     def uses_gpu(self) -> bool:
@@ -200,7 +202,11 @@ class Recorder:
                 mark = {RUN_ID: str(watched.journal.folder)}
                 words, variables = whole_command(workload, launch, watched, mark)
                 stdin = workload.stdin if workload.stdin not in (None, UNREAD_PIPE) else None
-                with Path(stdin or os.devnull).open("rb") as given, steady or nullcontext():
+                with (
+                    Path(stdin or os.devnull).open("rb") as given,
+                    self.limit,
+                    steady or nullcontext(),
+                ):
                     started = time.monotonic_ns()
                     process = subprocess.Popen(
                         steady.wrap(words) if steady else words,

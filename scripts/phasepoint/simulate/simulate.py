@@ -80,9 +80,8 @@ def _run_alone(follower: Sequence[str], words: Sequence[str], log_file: Path) ->
 
 
 def _run_with_program(
-    follower: Sequence[str], invocation: Invocation, job: Job, args: argparse.Namespace
+    follower: Sequence[str], invocation: Invocation, job: Job, recorder: Recorder
 ) -> None:
-    recorder = Recorder(args, "its run")
     recorder.options |= invocation.options
     if invocation.words:
         # A simulator passes no markers, and may end the program with its files half written.
@@ -109,10 +108,13 @@ def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
     with ExitStack() as stack:
         followed = following(job, args.workload, files)
         follower = stack.enter_context(followed) if design.files() else []
-        stack.enter_context(_deadline(_seconds_allowed(design, job)))
+        deadline = _deadline(_seconds_allowed(design, job))
         if invocation.runs_program:
-            _run_with_program(follower, invocation, job, args)
+            recorder = Recorder(args, "its run")
+            recorder.limit = deadline
+            _run_with_program(follower, invocation, job, recorder)
         else:
+            stack.enter_context(deadline)
             _run_alone(follower, invocation.words, args.program_log)
     outcome = simulator.outcome(design, job)
     measured = outcome.counts[INSTRUCTIONS]
