@@ -3,9 +3,9 @@
     python benchmarks/designs_accuracy.py results/NAME... [--seeds N] [--regions N]
 
 Each folder is from `phasepoint run NAME --target designs --validate`; benchmarks/designs/ has the
-designs and a database workload. Each seed's regions take their
-figures from the whole run, slice by slice. The last table shows how far the regions that
-were really simulated lie from those figures, and the cost of their warm-up.
+designs and a database workload. Each seed's regions take their figures from the whole run, slice by
+slice. The last table shows how far the regions that were really simulated lie from those figures,
+and the cost of their warm-up.
 """
 
 import argparse

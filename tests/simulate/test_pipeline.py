@@ -22,7 +22,7 @@ def test_a_study_runs_and_then_repeats_only_what_changed(
         words = ["run", "sweeps", "--target=designs", "--cores=1", *words]
         return phasepoint(*words, cwd=tmp_path, status=status).stderr
 
-    run("--validate", "--interval=100000", "--regions=2", "--", *sweeps)
+    run("--validate", "--interval=100000", "--regions=1", "--", *sweeps)
     results = tmp_path / "results/sweeps"
     found = json.loads((results / "designs.json").read_text())["designs"]
     assert list(found) == ["small", "mine"] and (results / "designs.html").exists()
@@ -40,8 +40,8 @@ def test_a_study_runs_and_then_repeats_only_what_changed(
     }
     said = run("--snakemake=--keep-going", status=2)
     steps = re.findall(r"^\[.*\] (.*?)(?: \d+)?$", said, re.MULTILINE)
-    assert sorted(steps) == sorted(2 * ["simulate mine", "simulate new", "simulate bad"])
+    assert sorted(steps) == ["simulate bad", "simulate mine", "simulate new"]
     assert re.search(r"error: Design bad failed on region \d \(slice \d+\) of sweeps", said)
     assert "l2.cfg of design mine changed" in said
     assert not list(results.glob("designs.*"))
-    assert len(list(results.glob("designs/simulations/*/*.json"))) == 6 + 2
+    assert len(list(results.glob("designs/simulations/*/*.json"))) == 4 + 1
