@@ -21,11 +21,15 @@ NEIGHBOURS = 0.7
 """What the code of the slices around counts for. It has left the caches as they are."""
 _NEIGHBOURHOOD = range(-2, 3)
 REACH, SMOOTHNESS, SCATTER = 0.85, 1.9, 0.002
-RARITY, _RARITY_AMONG_FEW = 0.4, 0.3
+RARITY = 0.4
 """Rare code is often slow code, so the regions must hold their share of it."""
 FEW_REGIONS = 15
 """Below this, fitted multipliers would put too much trust in single slices."""
 _OFFERED_SHARE, _MOST_OFFERS = 0.3, 2000
+_OFFERED_AMONG_FEW = 0.7
+"""A few regions cannot make up for a stratum whose best slices are not on offer."""
+_MAKING_UP = 0.7
+"""How far a region makes up for the others' leanings. In full it would be untypical of its own."""
 _ROUNDS = 2
 _FIRM, _EXACT = 100.0, 1e6
 
@@ -88,12 +92,12 @@ class _Error:
         return np.asarray(self.among[one])
 
 
-def _offer(land: Landscape, drawn: Integers, seed: int) -> Integers:
+def _offer(land: Landscape, drawn: Integers, share: float, seed: int) -> Integers:
     """`drawn`, then a random part of the rest, so that other seeds give other regions."""
     rates = land.sizes * np.exp(RARITY * land.rarity[land.atoms])
     waits = np.random.default_rng([seed, 1]).exponential(size=len(rates)) / rates
     waits[drawn] = np.inf
-    count = min(int(_OFFERED_SHARE * (len(rates) - len(drawn))), _MOST_OFFERS)
+    count = min(int(share * (len(rates) - len(drawn))), _MOST_OFFERS)
     return np.asarray(np.r_[drawn, np.argsort(waits)[:count]])
 
 
@@ -101,7 +105,7 @@ def _one_from_each(
     model: Model, land: Landscape, strata: Integers, phases: Integers, drawn: Integers, seed: int
 ) -> tuple[Integers, Floats]:
     """From each stratum, the slice that is most typical once the others' leanings are counted."""
-    offers = _offer(land, drawn, seed)
+    offers = _offer(land, drawn, _OFFERED_AMONG_FEW, seed)
     among, with_atoms = land.likeness(offers, SMOOTHNESS)
     shares = sum_by(strata, land.shares)
     in_stratum = (strata == np.arange(len(drawn))[:, None]) * land.shares
@@ -110,16 +114,21 @@ def _one_from_each(
     among += np.outer(density, density)
     held = in_stratum @ with_atoms.T
     held += np.outer(np.bincount(strata[land.atoms]) / len(land.sizes), density)
-    rarity = _RARITY_AMONG_FEW * land.rarity
+    rarity = RARITY * land.rarity
     among += np.outer(rarity[land.atoms[offers]], rarity[land.atoms[offers]])
     held += np.outer(in_stratum @ rarity, rarity[land.atoms[offers]])
-    excess, chosen = np.zeros(len(offers)), drawn.copy()
+    own, excess, chosen = held.copy(), np.zeros(len(offers)), drawn.copy()
     for stratum in np.tile(np.random.default_rng([seed, 2]).permutation(len(drawn)), _ROUNDS):
         members = np.flatnonzero(strata[land.atoms[offers]] == stratum)
         excess -= held[stratum]
-        best = members[np.argmin(2 * excess[members] + shares[stratum] * among[members, members])]
+        leaning = (_MAKING_UP * excess - (1 - _MAKING_UP) * own[stratum])[members]
+        best = members[np.argmin(2 * leaning + shares[stratum] * among[members, members])]
         chosen[stratum], held[stratum] = offers[best], shares[stratum] * among[best]
         excess += held[stratum]
+    if model.work.shape[1] == 1:
+        # These meet the instructions of the run and of each phase, and the choice has leant on
+        # the other totals already. Calibrating as well would move weight between unlike strata.
+        return chosen, shares / land.sizes[chosen]
     by_phase = (phases[land.atoms, None] == model.phases.islands(phases)) * land.sizes[:, None]
     return chosen, calibrate(model, strata[land.atoms], chosen, by_phase)
 
@@ -127,7 +136,7 @@ def _one_from_each(
 def _by_exchange(
     model: Model, land: Landscape, phases: Integers, drawn: Integers, seed: int
 ) -> tuple[Integers, Floats]:
-    offers = _offer(land, drawn, seed)
+    offers = _offer(land, drawn, _OFFERED_SHARE, seed)
     among, with_atoms = land.likeness(offers, SMOOTHNESS)
     sizes, atoms = land.sizes[offers], land.atoms[offers]
     rarity, density = RARITY * land.rarity[atoms], 1 / (len(land.sizes) * sizes)
