@@ -66,6 +66,19 @@ def test_stalls_that_no_region_met_raise_only_the_upper_bound_of_wall_time():
     assert cycles.high < wall.high == pytest.approx(1.04 * wall.estimate, rel=1e-4)
 
 
+def test_without_a_pilot_odd_slices_are_allowed_for_unless_the_work_is_steady_or_of_one_kind():
+    seeing = [replace(region, twin=region.region ^ 1) for region in sample(32)]
+    blind = [replace(region, instruction_share=1.0) for region in seeing]
+
+    def widening(gap, kinds):
+        runs = np.outer(kinds * 8, [1, 1 + gap]).reshape(1, -1)
+        with_floor, without = (estimate_total(each, runs, "gpu_ns") for each in (blind, seeing))
+        return width(with_floor) / width(without)
+
+    assert widening(0.03, [1, 2]) > 4
+    assert widening(0.002, [1, 2]) == widening(0.03, [1, 1]) == 1
+
+
 def test_the_interval_from_peers_by_hand():
     # Rates rise in even steps, so only the two ends are foretold wrongly, each by 1.
     peers = [((1, 1.0),), *(((at - 1, 0.5), (at + 1, 0.5)) for at in range(1, 29)), ((28, 1.0),)]
@@ -74,8 +87,9 @@ def test_the_interval_from_peers_by_hand():
         for at in range(30)
     ]
     found = estimate_total(regions, 100.0 + np.arange(30)[None], "cycles")
-    assert found.estimate - found.low == pytest.approx(2.086 * 10, rel=1e-3)
-    assert found.high - found.estimate == pytest.approx(0.01 * found.estimate, rel=1e-3)
+    assert found.estimate - found.low == pytest.approx(0.85 * 2.086 * 10, rel=1e-3)
+    # The unseen 1% may add as much as it would cost at the slowest region's rate.
+    assert found.high - found.estimate == pytest.approx(0.01 * 3000 * 129, rel=1e-3)
 
 
 def test_a_ratio_of_proportional_columns_has_no_interval_of_zero_width():

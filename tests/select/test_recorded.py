@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from phasepoint.estimate.estimator import estimate_total, region_totals
+from phasepoint.select.sample import describe_regions
+from phasepoint.select.stratified import Selector
 
 OWN = Path(__file__).parent / "recorded"
 
@@ -24,17 +27,17 @@ def trials(accuracy, parent):
     return {path.name: accuracy.Trial(accuracy.read_program(path, None)) for path in folders}
 
 
-def assert_true_intervals(table, widest=4):
+def assert_true_intervals(table):
     assert table["intervals"].min() == 100
     assert table["covered"].min() >= 90
-    assert table["width_to_rms"].max() < widest
+    assert table["width_to_rms"].max() < 4
 
 
 def test_our_own_recordings_without_a_pilot(accuracy):
     table = accuracy.summary(trials(accuracy, OWN), "vectors-30", range(20))
     assert table["error"].max() <= 1.25
     assert table["instruction_error"].max() <= 0.01
-    assert_true_intervals(table, widest=4.5)  # zstd's is 4.4, over the 4 that is aimed at
+    assert_true_intervals(table)
 
 
 def test_our_own_recordings_with_a_pilot_and_one_noisy_run(accuracy):
@@ -80,3 +83,23 @@ def test_error_speedup_and_interval(accuracy, marked, setting, seeds, mean, wors
     assert table["instruction_error"].max() <= 0.01
     if setting == "pilot-50":
         assert_true_intervals(table)
+
+
+def test_the_interval_holds_from_one_run_without_a_pilot(marked):
+    trial = marked["gromacs-e"]
+    profile, totals = trial.profile.without_pilot(), trial.runs.sum(axis=1)
+    selector = Selector(profile, 50)
+    for plan in map(selector.plan, (20, 50)):
+        held = []
+        for seed in range(60):
+            regions = describe_regions(selector.choose(plan, seed), profile)
+            for run, total in zip(region_totals(regions, trial.runs), totals, strict=True):
+                found = estimate_total(regions, run[None], "gpu_ns")
+                held.append(found.low <= total <= found.high)
+        assert np.mean(held) >= 0.9
+
+
+def test_ten_regions_match_simpoint_on_plain_intervals(accuracy, shared_data):
+    table = accuracy.summary(trials(accuracy, shared_data / "intervals"), "vectors-10", range(10))
+    assert table.loc["mean", "error"] <= 1.92
+    assert table["instruction_error"].max() <= 0.01

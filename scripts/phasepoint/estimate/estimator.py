@@ -14,6 +14,7 @@ from phasepoint.support.errors import InputError
 Floats = NDArray[np.float64]
 
 MOST_STALLS, MOST_UNSEEN = 0.05, 0.1
+_SLOWEST_UNSEEN = 3
 _ROUNDING = 1e-7
 _ALL_ALIKE = (
     "like regions measure exactly alike, so they cannot show how much the slices that were not "
@@ -72,6 +73,16 @@ def _unseen(regions: Sequence[Region]) -> float:
     return min(max(region.unseen or 0 for region in regions), MOST_UNSEEN)
 
 
+def _slow_unseen(regions: Sequence[Region], values: Floats) -> float:
+    """Where some regions are very slow, the code that is unlike them all may be so too."""
+    if not (unseen := _unseen(regions)):
+        return 0.0
+    expected = np.array([region.expected for region in regions], dtype=np.float64)
+    usual = multipliers(regions) @ values / (multipliers(regions) @ expected)
+    slowest = float((values / expected).max() / usual)
+    return min(unseen * min(slowest, _SLOWEST_UNSEEN), MOST_UNSEEN)
+
+
 def _with_interval(estimate: float, below: float, above: float, each_run: Floats) -> Estimate:
     def bounds(drift: float) -> tuple[float, float]:
         return max(estimate - math.hypot(below, drift), 0), estimate + math.hypot(above, drift)
@@ -97,12 +108,13 @@ def estimate_total(regions: Sequence[Region], runs: Floats, metric: str) -> Esti
         )
     mean = runs.mean(axis=0)
     piloted = mean if _was_piloted(regions, metric) else None
-    width, gap, slow_tail = spread(regions, _without_drift(regions, runs), mean, piloted)
+    width, gap, slow_tail, fast_side = spread(regions, _without_drift(regions, runs), mean, piloted)
     if width <= _ROUNDING * total and not is_census(regions):
         return Estimate(total, interval_reason=_ALL_ALIKE)
     stalls = _unmet_stalls(regions, metric, gap, len(runs))
     above = max(math.hypot(width, slow_tail, total * _unseen(regions)), total * stalls)
-    return _with_interval(total, width, above, runs @ multipliers(regions))
+    above = max(above, total * _slow_unseen(regions, mean))
+    return _with_interval(total, fast_side * width, above, runs @ multipliers(regions))
 
 
 def estimate_ratio(
@@ -119,7 +131,7 @@ def estimate_ratio(
     means = [side.mean(axis=0) for side in sides]
     piloted = [mean for mean, m in zip(means, metrics, strict=True) if _was_piloted(regions, m)]
     as_piloted = piloted[0] if len(piloted) == 1 else None
-    width, gap, _ = spread(regions, sides[0] - sides[1], np.mean(means, axis=0), as_piloted)
+    width, gap, *_ = spread(regions, sides[0] - sides[1], np.mean(means, axis=0), as_piloted)
     if width <= _ROUNDING * ratio * divisor and not is_census(regions):
         return Estimate(ratio, interval_reason=_ALL_ALIKE)
     # Unseen code moves a ratio only as far as its own ratio differs, as some region's does.

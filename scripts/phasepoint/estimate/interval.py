@@ -17,12 +17,20 @@ Floats = NDArray[np.float64]
 _OUT_OF_LINE = 6
 """A squared miss counts as noise up to at least this many times the median one."""
 _DOUBT = 3
+_WELL_FORETOLD = 0.55
+"""Peers that explain this much of the variance in their phase show that it is not noise."""
+_FAST_SIDE = 0.85
+"""Typical slices leave out more slow ones than fast ones, so a total is seldom far too high."""
 _FEW_REGIONS, _MOST_SLOW_TAIL = 15, 0.02
 LEAST_COMPARISONS = 3
 _PERSISTENCES = np.linspace(0, 1, 11)
 _SHARES_PER_INSTRUCTION = np.array([0, 0.5, 0.8, 0.95, 0.99, 0.999])
 _HEAVY_TAILS = 1.1
 """Student's t is for normal differences, and those of real slices have longer tails."""
+_MOST_HIDDEN, _FAR_APART = 1.5, 0.3
+"""Odd slices may give this many times the assumed noise, if kinds of work differ by this much."""
+_UNSTEADY_GAP, _UNSTEADY_GAP_ALONE = 0.03, 0.016
+"""Twins that agree better than this speak against odd slices, but less so for other work."""
 # Neighbouring differences share their ends, which leaves two thirds of the degrees of freedom.
 _FREEDOM_OF_PAIRS = 2 / 3
 
@@ -34,6 +42,8 @@ class Spread(NamedTuple):
     """How much like regions typically differ, as a fraction."""
     slow_tail: float = 0.0
     """What slow slices that no region is like may add to a total, beyond the half-width."""
+    fast_side: float = 1.0
+    """How much of the half-width a total needs below it."""
 
 
 def t95(freedom: float) -> float:
@@ -44,6 +54,10 @@ def _freedom(terms: Floats) -> float:
     """Satterthwaite's degrees of freedom, for a sum of squares expected to be in these ratios."""
     shares = terms / terms.sum() if terms.any() else np.ones(1)
     return max(_FREEDOM_OF_PAIRS / float(shares @ shares), 2.5)
+
+
+def _variance(values: Floats, weights: Floats) -> float:
+    return float(np.average((values - np.average(values, weights=weights)) ** 2, weights=weights))
 
 
 def _typical_gap(rates: Floats, others: Floats, weights: Floats) -> float:
@@ -72,7 +86,8 @@ class _Twins:
         self.multipliers = np.array([r.multiplier for r in regions])
         self.usual = np.array([r.expected for r in regions], dtype=np.float64)
         # The multipliers meet the total of a second forecast too, so any blend of the two will do.
-        if all(r.instruction_share is not None for r in regions):
+        self.blind = all(r.instruction_share is not None for r in regions)
+        if self.blind:
             other, self.leanings = [r.instruction_share for r in regions], _SHARES_PER_INSTRUCTION
         else:
             other, self.leanings = [r.pilot or r.expected for r in regions], _PERSISTENCES
@@ -95,8 +110,23 @@ class _Twins:
         # A region with no twin is taken to be as much noisier than forecast as the others are.
         foreseen = terms[paired] @ (levels[paired] + levels[twins]) / 2
         alone = (seen / foreseen if foreseen else 1) * (terms[~paired] @ levels[~paired])
-        spread = np.average((rates - np.average(rates, weights=masses)) ** 2, weights=masses)
-        return float(seen + alone), float(spread * (self.mismatch * masses.sum()) ** 2)
+        mix = _variance(rates, masses) * (self.mismatch * masses.sum()) ** 2
+        return float(seen + alone), float(mix)
+
+    def _hidden_variance(self, runs: Floats, scales: Floats, leaning: float, gap: float) -> float:
+        """The least variance without a pilot, when a few odd slices may have escaped the sample.
+
+        They can differ as kinds of work do, but are rare where twins agree closely. Repeats bring
+        them out among twins, and say nothing of a region that has none.
+        """
+        expected = self.usual + leaning * (self.other - self.usual)
+        masses = self.multipliers * expected
+        level = self.multipliers @ scales / masses.sum()
+        apart = math.sqrt(_variance(runs.mean(axis=0) / expected, masses)) / level
+        unsteady = (gap / np.where(self.paired, _UNSTEADY_GAP, _UNSTEADY_GAP_ALONE)).clip(max=1)
+        factor = _MOST_HIDDEN * min(apart / _FAR_APART, 1) * unsteady**2
+        noise = self.noise * (~self.paired | (len(runs) == 1))
+        return float((factor * self.multipliers * scales) ** 2 @ noise)
 
     def spread(self, runs: Floats, scales: Floats, as_piloted: Floats | None) -> Spread:
         values = runs.mean(axis=0)
@@ -117,7 +147,11 @@ class _Twins:
             piloted = chance * ((self.multipliers * as_piloted) ** 2 @ self.noise)
             width = max(width, t95(math.inf) * math.sqrt(piloted))
         rates = scales / self.usual
-        return Spread(width, _typical_gap(rates, rates[self.twins], masses * self.paired))
+        gap = _typical_gap(rates, rates[self.twins], masses * self.paired)
+        if self.blind and gap:
+            hidden = self._hidden_variance(runs, scales, self.leanings[best], gap)
+            width = max(width, t95(freedom) * math.sqrt(hidden))
+        return Spread(width, gap)
 
 
 class _Peers:
@@ -157,23 +191,24 @@ class _Peers:
         relative = squares / (scales / self.expected)[checked] ** 2
         ordinary = np.minimum(relative, _OUT_OF_LINE / trust**3 * np.median(relative))
         noise = np.average(ordinary, weights=weights) * (unmeasured.clip(0) @ scales**2)
-        foretold = max(1 - weights @ squares / by_phase, 0)
-        return float((1 - trust * foretold) * noise)
+        foretold = trust * max(1 - weights @ squares / by_phase, 0)
+        return float(max(1 - (foretold / _WELL_FORETOLD) ** 2, 0) * noise)
 
     def spread(self, runs: Floats, scales: Floats) -> Spread:
         measured = runs.mean(axis=0) / self.expected
-        variance = max(
-            float(self.leverages @ (self.contrasts @ measured) ** 2),
-            self._noise_variance(measured, scales),
-            _repeat_variance(self.multipliers, runs),
+        by_code = float(self.leverages @ (self.contrasts @ measured) ** 2)
+        noise = max(
+            self._noise_variance(measured, scales), _repeat_variance(self.multipliers, runs)
         )
+        variance = max(by_code, noise)
         masses = (self.multipliers * self.expected)[self.leverages > 0]
         rates = scales / self.expected
         gap = _typical_gap(rates, rates - self.contrasts @ rates, self.leverages)
         freedom = min(_freedom(masses), max(self.comparisons, 1))
         width = t95(freedom) * math.sqrt(variance)
         if len(scales) >= _FEW_REGIONS:
-            return Spread(width, gap)
+            fast_side = max(_FAST_SIDE, math.sqrt(noise / variance)) if variance else 1
+            return Spread(width, gap, fast_side=fast_side)
         # So few regions are all ordinary slices, and the odd ones are more often slow than fast.
         return Spread(width, gap, min(1.5 * width, _MOST_SLOW_TAIL * self.multipliers @ scales))
 
