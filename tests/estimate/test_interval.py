@@ -92,6 +92,19 @@ def test_the_interval_from_peers_by_hand():
     assert found.high - found.estimate == pytest.approx(0.01 * 3000 * 129, rel=1e-3)
 
 
+def test_few_regions_give_no_interval_if_much_of_the_code_is_unlike_them():
+    def found(unseen):
+        model = {"expected": 1.0, "leverage": 50, "unseen": unseen}
+        regions = [
+            Region(at, at, at, 0.1, 100.0, peers=(((at + 1) % 10, 1.0),), **model)
+            for at in range(10)
+        ]
+        return estimate_total(regions, 100.0 + np.arange(10)[None], "cycles")
+
+    assert found(0.05).low < found(0.05).high
+    assert found(0.15).low is None and "15% of the run" in found(0.15).interval_reason
+
+
 def test_a_ratio_of_proportional_columns_has_no_interval_of_zero_width():
     cycles = np.random.default_rng(0).lognormal(0, 1, (1, 20))
     found = estimate_ratio(sample(20), 2 * cycles, cycles, ("instructions", "cycles"))

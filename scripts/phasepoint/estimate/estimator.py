@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phasepoint.estimate.interval import is_census, spread, t95, why_no_interval
+from phasepoint.estimate.interval import MOST_UNSEEN, is_census, spread, t95, why_no_interval
 from phasepoint.formats.regions import Region
 from phasepoint.support.errors import InputError
 
 Floats = NDArray[np.float64]
 
-MOST_STALLS, MOST_UNSEEN = 0.05, 0.1
+MOST_STALLS = 0.05
 _SLOWEST_UNSEEN = 3
 _ROUNDING = 1e-7
 _ALL_ALIKE = (

@@ -23,6 +23,7 @@ _FAST_SIDE = 0.85
 """Typical slices leave out more slow ones than fast ones, so a total is seldom far too high."""
 _FEW_REGIONS, _MOST_SLOW_TAIL = 15, 0.02
 LEAST_COMPARISONS = 3
+MOST_UNSEEN = 0.1
 _PERSISTENCES = np.linspace(0, 1, 11)
 _SHARES_PER_INSTRUCTION = np.array([0, 0.5, 0.8, 0.95, 0.99, 0.999])
 _HEAVY_TAILS = 1.1
@@ -240,6 +241,10 @@ def why_no_interval(regions: Sequence[Region]) -> str | None:
             f"the {len(regions)} regions are too few to show how much the slices of one phase "
             "differ; select more"
         )
+    # Among so few, a single odd region may stand for all of that code, and nothing would show it.
+    unseen = max(region.unseen or 0 for region in regions)
+    if len(regions) < _FEW_REGIONS and unseen > MOST_UNSEEN:
+        return f"{unseen:.0%} of the run is code unlike all {len(regions)} regions; select more"
     return None
 
 
