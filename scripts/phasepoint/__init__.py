@@ -4,4 +4,4 @@ from phasepoint.annotate import begin, end, mark
 from phasepoint.support.shipped import SNAKEFILE
 
 __all__ = ["SNAKEFILE", "__version__", "begin", "end", "mark"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
