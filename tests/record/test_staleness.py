@@ -60,6 +60,15 @@ def test_a_python_module_counts_even_when_only_its_bytecode_is_read(program, wri
     assert program.change() == "helper.py changed"
 
 
+def test_a_module_that_hides_an_imported_one(program, write):
+    write("main.py", "import json")
+    program.first("--", *PYTHON, "main.py")
+    write("decoder.py", "")
+    assert program.change() is None
+    write("json.py", "")
+    assert program.change() == "json.py is new"
+
+
 def test_files_that_are_listed_or_looked_for(program, write):
     write("data/a.dat", "1")
     write("flag", "")

@@ -137,7 +137,7 @@ class Observation:
             for path in self._inputs(Event.ABSENT)
             if path.suffix != ".debug" and not os.path.exists(path)  # noqa: PTH110
         }
-        absent |= self.findable
+        absent |= self.findable | self._shadows(listed)
         present = {
             path
             for path in self._inputs(Event.PRESENT)
@@ -148,6 +148,23 @@ class Observation:
         }
         states = dict.fromkeys(absent, ABSENT) | dict.fromkeys(present, PRESENT)
         return {path: state for path, state in states.items() if not str(path).startswith(cached)}
+
+    def _shadows(self, listed: set[Path]) -> set[Path]:
+        """Python finds modules by listing, so it never asks for the one that would hide another."""
+        sources = (path for path in self._inputs(Event.READ) if path.suffix == ".py")
+        modules = (path.parent if path.stem == "__init__" else path for path in sources)
+        names = {m.stem for m in modules if not (m.parent / "__init__.py").exists()}
+        homes = [Path.cwd(), Path(self.workload.directory or ".").resolve()]
+        return {
+            folder / name
+            for folder in listed
+            if any(map(folder.is_relative_to, homes))
+            and "site-packages" not in folder.parts
+            and not (folder / "__init__.py").exists()
+            for module in names
+            for name in (f"{module}.py", f"{module}/__init__.py")
+            if not (folder / name).exists()
+        }
 
     def _listings(self, listed: set[Path], found: set[Path]) -> dict[str, list[str]]:
         """Python lists every folder that it imports from, and shells their globs' folders.
