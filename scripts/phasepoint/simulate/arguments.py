@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
+from phasepoint.formats.reuse import Slices
 from phasepoint.record.recorder import add_recording_arguments
+from phasepoint.simulators.design import Source
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,3 +19,7 @@ def remove_outdated(args: argparse.Namespace) -> None:
     """If this job fails, they must not pass for its study's."""
     for path in args.outdates:
         path.unlink(missing_ok=True)
+
+
+def source_of(args: argparse.Namespace, slices: Slices) -> Source:
+    return Source(args.slices.parent, slices.interval)

@@ -8,7 +8,7 @@ from pathlib import Path
 from phasepoint.formats.regions import read_regions
 from phasepoint.formats.reuse import read_slices
 from phasepoint.record.recorder import Recorder
-from phasepoint.simulate.arguments import add_study_arguments, remove_outdated
+from phasepoint.simulate.arguments import add_study_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import parse_designs, simulator_of
 from phasepoint.simulators.design import Invocation
 from phasepoint.support.files import write_text
@@ -46,5 +46,6 @@ def run(args: argparse.Namespace) -> None:
                 recorder.record(Path(traces), profiling=True, wrappers=invocation.words)
                 return Path(traces)
 
-            simulator.capture(designs, read_slices(args.slices), wanted, run_program)
+            slices = read_slices(args.slices)
+            simulator.capture(designs, source_of(args, slices), slices, wanted, run_program)
     write_text(args.output, "".join(f"{number}\n" for number in numbers))

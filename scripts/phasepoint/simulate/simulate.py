@@ -17,7 +17,7 @@ from phasepoint.formats.secrets import find_secrets, hide
 from phasepoint.host.processes import kill_tree
 from phasepoint.record.program_log import program_log, tail
 from phasepoint.record.recorder import Recorder
-from phasepoint.simulate.arguments import add_study_arguments, remove_outdated
+from phasepoint.simulate.arguments import add_study_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import design_digest, parse_designs, simulator_of
 from phasepoint.simulate.follow import following
 from phasepoint.simulators.design import Design, Invocation, Job
@@ -131,9 +131,11 @@ def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
 def run(args: argparse.Namespace) -> None:
     remove_outdated(args)
     ((name, design),) = parse_designs(args.designs).items()
+    slices = read_slices(args.slices)
     job = Job(
         args.workload.parent.name,
-        read_slices(args.slices),
+        source_of(args, slices),
+        slices,
         None if args.slice == WHOLE else int(args.slice),
         args.output.with_suffix(".files"),
         args.capture,

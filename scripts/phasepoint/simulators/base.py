@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 from phasepoint.formats.kinds import Kind
 from phasepoint.formats.outcomes import Outcome
 from phasepoint.formats.reuse import Slices
-from phasepoint.simulators.design import Design, Invocation, Job
+from phasepoint.simulators.design import Design, Invocation, Job, Source
 
 if TYPE_CHECKING:
     from phasepoint.formats.regions import Region
     from phasepoint.formats.statistics import Measurements
+    from phasepoint.formats.streams import Stream
 
 
 class Boundary(StrEnum):
@@ -69,7 +70,7 @@ D = TypeVar("D", bound=Design)
 
 
 class Runnable(Simulator, ABC, Generic[D]):
-    """One that a study of designs runs itself, on slices cut at instruction counts."""
+    """One that a study of designs runs itself."""
 
     settings: type[D]
     revision = 1
@@ -77,6 +78,28 @@ class Runnable(Simulator, ABC, Generic[D]):
     backends: tuple[str, ...] = ()
     """Those that it needs built. They are attached whenever it runs the program."""
     takes_threads = True
+    takes_traces = False
+    """Whether a workload may give a trace in this simulator's format, in place of a command."""
+    interval = 1_000_000
+    """The instructions in a slice, unless the workload says."""
+
+    def profile_kind(self, designs: Sequence[D], trace: Path | None) -> str | None:
+        """Tells apart its own profiles. None if it takes ours, cut at instruction counts."""
+        return None
+
+    def needs_markers(self, designs: Sequence[D], trace: Path | None) -> bool:
+        """Whether its own profile is made from the workload's profile by markers."""
+        return False
+
+    def trace_files(self, trace: Path) -> list[Path]:
+        """All that a trace consists of."""
+        return [trace]
+
+    def profile(
+        self, designs: Sequence[D], source: Source, run: Callable[[Invocation], Path]
+    ) -> "tuple[list[Stream], Slices]":
+        """Cut the slices, and describe each. `run` is as for `capture`."""
+        raise NotImplementedError
 
     def capture_kind(self, designs: Sequence[D]) -> str | None:
         """Tells apart captures that cannot stand in for each other. None if it needs none."""
@@ -85,6 +108,7 @@ class Runnable(Simulator, ABC, Generic[D]):
     def capture(
         self,
         designs: Sequence[D],
+        source: Source,
         slices: Slices,
         wanted: Mapping[int, Path],
         run: Callable[[Invocation], Path],

@@ -49,8 +49,22 @@ class Design(Section):
 
 
 @dataclass(frozen=True)
+class Source:
+    """What a study's slices are cut from."""
+
+    folder: Path
+    """For what the simulator's own profile keeps, such as an index of the trace."""
+    interval: int
+    trace: Path | None = None
+    """The user's, in place of a program."""
+    marked: Path | None = None
+    """The workload's folder, with its profile by markers, if the simulator asked for that."""
+
+
+@dataclass(frozen=True)
 class Job:
     workload: str
+    source: Source
     slices: Slices
     slice: int | None
     """None for the whole run."""

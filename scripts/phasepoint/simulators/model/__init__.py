@@ -12,7 +12,7 @@ from phasepoint.backends.valgrind import REPLAY, Valgrind
 from phasepoint.formats.outcomes import Outcome
 from phasepoint.formats.reuse import LINE_BYTES, Slices, folded, read_busiest, require_same_run
 from phasepoint.simulators.base import Runnable
-from phasepoint.simulators.design import Invocation, Job
+from phasepoint.simulators.design import Invocation, Job, Source
 from phasepoint.simulators.model.settings import ModelDesign
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_path
@@ -56,6 +56,7 @@ class Model(Runnable[ModelDesign]):
     def capture(
         self,
         designs: Sequence[ModelDesign],
+        source: Source,
         slices: Slices,
         wanted: Mapping[int, Path],
         run: Callable[[Invocation], Path],
