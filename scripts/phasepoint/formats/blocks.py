@@ -24,6 +24,14 @@ class ProfileNotes:
     """When each slice ended in the profiled run, from its start."""
     threads: int | None = None
     """How many did real work, in all processes. None where the profiler did not say."""
+    sampling: str | None = None
+    """How a native profile was sampled: `counters`, `clock` or `ptrace`. None for exact counts."""
+    samples: int | None = None
+
+    @property
+    def cpu_unit(self) -> str:
+        """What the CPU's vectors hold. Sampled instructions are estimates."""
+        return "CPU time" if self.sampling in ("clock", "ptrace") else "instructions"
 
 
 def write_blocks(path: Path, blocks: pd.DataFrame) -> None:
