@@ -31,9 +31,12 @@ wildcard_constraints:
 
 
 rule all:
-    """The report of each workload in the config, or of the default benchmark."""
+    """The page of each workload in the config, or of the default benchmark."""
     input:
-        [f"results/{name}/report.html" for name in flow.workloads.wanted],
+        [
+            f"results/{name}/{'designs' if flow.workloads[name].trace else 'report'}.html"
+            for name in flow.workloads.wanted
+        ],
 
 
 # Install the tools, and compile the profilers, the timers and the launcher of timing runs.

@@ -20,7 +20,7 @@ wildcard_constraints:
 
 use rule profile as profile_for_designs with:
     input:
-        fresh.inputs(studies.profile),
+        study.profile_inputs,
     output:
         traces=update(directory("results/{workload}/designs/profile")),
     log:
@@ -30,13 +30,36 @@ use rule profile as profile_for_designs with:
         gpu=0,
         timeout_s=flow.timeout_s,
     params:
-        flags=fresh.flags(studies.profile),
+        flags=study.profile_flags,
+
+
+rule profile_in_simulator:
+    """Or let the simulator cut the slices: from the user's trace, or as it counts instructions."""
+    input:
+        study.profile_inputs,
+    output:
+        folder=update(directory(r"results/{workload}/designs/profile-{simulator,[\w-]+}")),
+    log:
+        step="results/{workload}/logs/designs/profile-{simulator}.log",
+        program="results/{workload}/logs/designs/profile-{simulator}.output",
+    resources:
+        timeout_s=flow.timeout_s,
+    params:
+        flags=study.profile_flags,
+        designs=study.profile_designs,
+    shell:
+        r"""
+        {sys.executable:q} -m phasepoint simulator-profile {params.flags:q} {params.designs:q} \
+            --timeout {resources.timeout_s} \
+            --program-log {log.program:q} \
+            --output {output.folder:q} 2>&1 | tee {log.step:q}
+        """
 
 
 rule signature:
     """Describe each slice by its code and by its use of memory."""
     input:
-        traces=rules.profile_for_designs.output.traces,
+        traces=study.profile_folder,
         records=fresh.analysis_inputs,
     output:
         vectors="results/{workload}/designs/vectors.npz",
@@ -83,6 +106,7 @@ rule capture:
         step="results/{workload}/logs/designs/capture-{simulator}-{digest}-{selection}.log",
         program="results/{workload}/logs/designs/capture-{simulator}-{digest}-{selection}.output",
     resources:
+        gpu=study.gpus_needed,
         timeout_s=flow.timeout_s,
     params:
         flags=study.capture_flags,

@@ -54,6 +54,7 @@ _FOR_RULES = {
     "match": Command("aggregate.match", "Pair a timing run's slices with a profile's"),
     "compare": Command("select.compare", "Select with every method and at several sizes"),
     "count": Command("record.count", "Run Nsight Compute on the regions only"),
+    "simulator-profile": Command("simulate.profile", "Have a simulator cut a study's slices"),
     "signature": Command("simulate.signature", "Describe a study's slices by code and memory"),
     "capture": Command("simulate.capture", "Record a study's regions for a simulator"),
     "simulate": Command("simulate.simulate", "Run one design on one region"),

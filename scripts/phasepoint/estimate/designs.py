@@ -150,6 +150,7 @@ def compare_designs(
         len(regions),
         slices.threads,
         designs,
+        slices.unit,
     )
 
 

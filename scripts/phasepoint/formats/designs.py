@@ -49,6 +49,8 @@ class Comparison:
     regions: int
     threads: int
     designs: dict[str, DesignResult]
+    unit: str = "instructions"
+    """What the slices are cut at."""
 
     @property
     def baseline(self) -> str:

@@ -35,6 +35,8 @@ class Slices:
     """The lines that the slice uses, by the class of their age at its start."""
     younger: Counts
     """For each class, how many lines of all memory were in a lower one at that moment."""
+    unit: str = "instructions"
+    """What they are cut at: that, "launches" or "markers"."""
 
     def __len__(self) -> int:
         return len(self.instructions)
@@ -49,8 +51,8 @@ def write_slices(path: Path, slices: Slices) -> None:
 def read_slices(path: Path) -> Slices:
     with np.load(path) as stored:
         check_version(path, stored["format_version"].item(), FORMAT_VERSION)
-        arrays = [stored[field.name] for field in fields(Slices)]
-    return Slices(int(arrays[0]), int(arrays[1]), *arrays[2:])
+        arrays = {field.name: stored[field.name] for field in fields(Slices)}
+    return Slices(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
 
 
 def read_busiest(folder: Path) -> tuple[Path, Counts]:

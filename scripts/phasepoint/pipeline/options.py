@@ -12,6 +12,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "action": "extend",
         "help": "inputs that are not found by following it",
     },
+    "trace": {"help": "study a ChampSim trace or an Accel-Sim kernelslist.g, not a command"},
     "launcher": {"help": "starts the command, such as 'mpirun -np 2'"},
     "threads": {"type": int, "help": "default: OMP_NUM_THREADS, or every core"},
     "markers": {

@@ -22,6 +22,7 @@ from phasepoint.pipeline.slurm import SLURM_TRIES, slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
 from phasepoint.pipeline.stdin import drop_other_pipes, is_fed, redirection, store_pipe
 from phasepoint.pipeline.upgrade import move_remembered_command
+from phasepoint.pipeline.workloads import names_work
 from phasepoint.record.staleness import STDIN_WANTED
 from phasepoint.simulators.registry import exports
 from phasepoint.support.errors import InputError
@@ -50,9 +51,9 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--target",
-        default="report",
         help=f"{', '.join(_TARGETS)}, export/FORMAT ({', '.join(exports())}), a file of "
-        "results/NAME/, or prepare, which only installs and builds (default: %(default)s)",
+        "results/NAME/, or prepare, which only installs and builds (default: report, or "
+        "designs for a trace)",
     )
     parser.add_argument(
         "--validate", action="store_true", help="with --target designs, simulate the whole run too"
@@ -78,10 +79,10 @@ def _check_files(command: list[str], inputs: list[str]) -> None:
             raise InputError(f"{file}: this input does not exist.")
 
 
-def _configured_command(name: str, configs: list[Path]) -> Any:
+def _configured(name: str, configs: list[Path]) -> dict[str, Any]:
     workloads = merged(map(read_config, configs)).get("workloads")
     entry = workloads.get(name) if isinstance(workloads, dict) else None
-    return entry.get("command") if isinstance(entry, dict) else None
+    return entry if isinstance(entry, dict) else {}
 
 
 def _remembered(folder: Path, configured: Any) -> dict[str, Any]:
@@ -98,11 +99,13 @@ def _settings(args: argparse.Namespace, earlier: dict[str, Any]) -> dict[str, An
     if "command" in args:
         _check_files(args.command, settings.get("inputs", []))
         return settings | {"command": args.command} | ({"stdin": portable(stdin)} if stdin else {})
+    if "trace" in settings:
+        return settings
     # An idle pipe is only inherited, and must not displace the input that the workload has.
     if stdin and (stdin != UNREAD_PIPE or is_fed()):
         settings["stdin"] = stdin
     # Only a command given here earlier is remembered; a config file speaks for itself.
-    return merged([earlier, settings]) if "command" in earlier else settings
+    return merged([earlier, settings]) if names_work(earlier) else settings
 
 
 @contextmanager
@@ -142,20 +145,25 @@ def _remembering(
 
 def run(args: argparse.Namespace) -> int:
     check_name(args.name)
-    if args.validate and not args.target.startswith("designs"):
-        raise InputError("--validate goes with --target designs.")
     validation: dict[str, Any] = {"validate_designs": True} if args.validate else {}
     folder = Path("results") / folder_name(args.name)
     require_ours(folder)
     configs = args.configfile or local_configs()
-    configured = _configured_command(args.name, configs)
+    entry = _configured(args.name, configs)
+    configured = entry.get("command") or entry.get("trace")
     settings = _settings(args, _remembered(folder, configured))
+    has_trace = "trace" in settings or ("command" not in settings and "trace" in entry)
+    wanted = args.target or ("designs" if has_trace else "report")
+    if has_trace and not wanted.startswith("designs"):
+        raise InputError(f"{args.name} is a trace, which cannot be run. Its target is `designs`.")
+    if args.validate and not wanted.startswith("designs"):
+        raise InputError("--validate goes with --target designs.")
     dry = not _DRY_FLAGS.isdisjoint(args.snakemake)
     flags = [f"--cores={args.cores}", *(slurm_flags() if args.slurm else []), *args.snakemake]
     own_retries = any(flag.startswith("--retries") for flag in args.snakemake)
     tries = SLURM_TRIES if args.slurm and not own_retries else 1
-    preparing = args.target == "prepare"
-    target = Path("prepare") if preparing else folder / _TARGETS.get(args.target, args.target)
+    preparing = wanted == "prepare"
+    target = Path("prepare") if preparing else folder / _TARGETS.get(wanted, wanted)
 
     with _draft(folder) as draft, _remembering(folder, settings, configured, dry):
 

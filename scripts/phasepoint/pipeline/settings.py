@@ -56,6 +56,9 @@ def _window(given: object) -> object:
 
 class Workload(Section):
     command: Words = Field(default=[])
+    trace: Text | None = Field(
+        None, description="It is a simulator's trace, in place of a command."
+    )
     launcher: Words = Field(default=[])
     environment: dict[str, Word] = Field(default={}, description="Give each variable one value.")
     inputs: Paths = Field(default=[], description="List files or folders.")

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from phasepoint.backends.files import Files
-from phasepoint.backends.valgrind import Valgrind
 from phasepoint.formats.outcomes import WHOLE, outcome_file, read_outcome
 from phasepoint.formats.regions import read_regions
 from phasepoint.pipeline.flow import Flow, Wildcards, contents_of, plain_errors
 from phasepoint.pipeline.freshness import Freshness
 from phasepoint.pipeline.measurements import Measurement
+from phasepoint.pipeline.study_profile import StudyProfile, study_profile
 from phasepoint.record.digests import Digests
 from phasepoint.simulate.designs import (
     DEFAULT_DESIGNS,
@@ -27,25 +27,10 @@ from phasepoint.simulate.designs import (
 )
 from phasepoint.simulators.design import Design
 from phasepoint.support.errors import InputError
-from phasepoint.support.files import file_sha256
 
-DEFAULT_INTERVAL = 1_000_000
 RESULTS = [f"designs.{suffix}" for suffix in ("json", "html", "csv", "svg", "pdf")]
 SUITE_LOG = "results/.designs.log"
 T = TypeVar("T")
-
-
-def profile(flow: Flow, wildcards: Wildcards) -> Measurement:
-    """Simulators count instructions, so a study cuts there, whatever markers the program has."""
-    settings = flow.workloads[wildcards.workload]
-    if not isinstance(settings.window, str):
-        raise InputError(
-            f"{settings.name} has a window, which lies at markers, but a study of designs cuts at "
-            "instruction counts and covers the whole run. Remove the window."
-        )
-    options = {"interval": settings.interval or DEFAULT_INTERVAL, "observe": "--reuse"}
-    flags = [f"--option={key}={value}" for key, value in options.items()]
-    return Measurement("designs/profile", [Valgrind.name, Files.name], flags)
 
 
 def selection_flags(regions: int, seed: int, target_error: float | None = None) -> list[str]:
@@ -84,6 +69,12 @@ class Study:
             self._designs = read_designs(flow.settings.designs or DEFAULT_DESIGNS)
         self._digest = cache(lambda name: design_digest(name, self._designs[name]))
         self._digests = cache(Digests)
+        self._profile: Callable[[str], StudyProfile] = cache(
+            lambda name: study_profile(Path("results", name), flow.workloads[name], self._designs)
+        )
+
+    def _measurement(self, flow: Flow, wildcards: Wildcards) -> Measurement:
+        return self._profile(wildcards.workload).measurement()
 
     def _regions(self, wildcards: Wildcards) -> dict[int, int]:
         """Each one's number, by its slice. Awaits the selection, and so the profile."""
@@ -92,7 +83,7 @@ class Study:
 
     def _profile_digest(self, wildcards: Wildcards) -> str:
         self._regions(wildcards)
-        return file_sha256(_folder(wildcards) / "profile/run.json")
+        return self._profile(wildcards.workload).digest()
 
     def _simulations(self, wildcards: Wildcards, name: str) -> Path:
         digest = short_digest(self._digest(name), self._profile_digest(wildcards))
@@ -119,7 +110,7 @@ class Study:
             *("--outdates", *(str(folder.with_name(name)) for name in RESULTS)),
             *("--backends", *self._backends(simulator)),
             f"--workload={folder.with_name('workload.json')}",
-            f"--same-as={folder / 'profile'}",
+            *self._profile(wildcards.workload).flags_for_later_jobs(),
             f"--slices={folder / 'slices.npz'}",
         ]
 
@@ -128,6 +119,36 @@ class Study:
         if name not in self._designs or self._simulations(wildcards, name).name != folder:
             raise InputError(f"Design {name} changed while the study ran. Run it again.")
         return self._designs[name]
+
+    @_plainly
+    def profile_inputs(self, wildcards: Wildcards) -> list[str]:
+        profile = self._profile(wildcards.workload)
+        if not profile.source_flags():
+            return self._fresh.inputs(self._measurement)(wildcards)
+        inputs = [str(profile.results / "workload.json"), *self._backends(profile.simulator.name)]
+        if profile.trace:
+            return self._fresh.unless_made(profile.folder, inputs, profile.trace_change)
+        names = ("profile", "vectors.npz", "markers.txt", "blocks.csv.gz", "profile.json")
+        return [*inputs, *(str(profile.results / name) for name in names)]
+
+    @_plainly
+    def profile_flags(self, wildcards: Wildcards) -> list[str]:
+        profile = self._profile(wildcards.workload)
+        flags = [*self._fresh.flags(self._measurement)(wildcards), *profile.source_flags()]
+        return flags + ([f"--made-from={profile.trace_digest()}"] if profile.trace else [])
+
+    def profile_designs(self, wildcards: Wildcards, output: object) -> str:
+        """Snakemake leaves out of its records a param that takes `output`."""
+        return designs_flag(self._designs)
+
+    @_plainly
+    def profile_folder(self, wildcards: Wildcards) -> str:
+        return str(self._profile(wildcards.workload).folder)
+
+    @_plainly
+    def gpus_needed(self, wildcards: Wildcards) -> int:
+        from_markers = self._profile(wildcards.workload).from_markers
+        return self._flow.gpus_needed(wildcards) if from_markers else 0
 
     @_plainly
     def select_flags(self, wildcards: Wildcards) -> list[str]:

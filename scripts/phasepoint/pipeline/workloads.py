@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from phasepoint.formats.config import read_config
@@ -66,7 +66,18 @@ class WorkloadSettings(Workload):
     def files(self) -> list[str]:
         return [check_path(str(file)) for file in self.declaration().files()]
 
+    def trace_file(self) -> Path | None:
+        if not self.trace:
+            return None
+        if self.command:
+            raise InputError(f"{self.name} has both a command and a trace. Give one of them.")
+        if not (path := self._located(str(Path(self.trace).expanduser()))).exists():
+            raise InputError(f"{self.name}: the trace {path} does not exist.")
+        return path
+
     def declaration(self) -> Declaration:
+        if trace := self.trace_file():
+            return Declaration([str(trace)], [], {}, str(self._located(".")), [], None)
         program, *arguments = words = self.words()
         if "<" in arguments or any(re.fullmatch(r"(.*=)?/dev/fd/[1-9]\d+", w) for w in arguments):
             raise InputError(
@@ -96,6 +107,11 @@ class WorkloadSettings(Workload):
         return Path(self.directory).expanduser() / path
 
 
+def names_work(entry: Mapping[str, object]) -> bool:
+    """Otherwise it only adjusts a workload that is known by its name."""
+    return "command" in entry or "trace" in entry
+
+
 def _unknown(name: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(name, known, n=1)
     advice = (
@@ -113,12 +129,12 @@ class Workloads:
         for name, workload in own.items():
             check_name(name)
             entry = workload.model_dump(exclude_unset=True, exclude_none=True)
-            if "command" not in entry and name not in entries:
+            if not names_work(entry) and name not in entries:
                 raise _unknown(name, [*entries, *(other for other in own if other != name)])
             if (folder := folder_name(name)) != name and folder in own:
                 raise InputError(f"{name} and {folder} would share one folder. Rename one of them.")
             # Without a command, an entry adjusts the benchmark of that name.
-            entries[name] = entry if "command" in entry else merged([entries[name], entry])
+            entries[name] = entry if names_work(entry) else merged([entries[name], entry])
         self.wanted = [folder_name(name) for name in own] or [DEFAULT_WORKLOAD]
         shared = settings.model_dump(include={"select", "timing"}, exclude_unset=True)
         self._settings = {}

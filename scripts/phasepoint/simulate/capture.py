@@ -8,14 +8,14 @@ from pathlib import Path
 from phasepoint.formats.regions import read_regions
 from phasepoint.formats.reuse import read_slices
 from phasepoint.record.recorder import Recorder
-from phasepoint.simulate.arguments import add_study_arguments, remove_outdated, source_of
+from phasepoint.simulate.arguments import add_region_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import parse_designs, simulator_of
-from phasepoint.simulators.design import Invocation
+from phasepoint.simulate.running import run_program
 from phasepoint.support.files import write_text
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
-    add_study_arguments(parser)
+    add_region_arguments(parser)
     parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
     parser.add_argument(
         "--output", type=Path, required=True, help="lists the regions, which are put beside it"
@@ -40,12 +40,12 @@ def run(args: argparse.Namespace) -> None:
     if wanted := {number: path for number, path in files.items() if not path.exists()}:
         recorder = Recorder(args, f"capturing the regions of {args.workload.parent.name}")
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as traces:
-
-            def run_program(invocation: Invocation) -> Path:
-                recorder.options |= invocation.options
-                recorder.record(Path(traces), profiling=True, wrappers=invocation.words)
-                return Path(traces)
-
             slices = read_slices(args.slices)
-            simulator.capture(designs, source_of(args, slices), slices, wanted, run_program)
+            simulator.capture(
+                designs,
+                source_of(args, slices.interval),
+                slices,
+                wanted,
+                lambda invocation: run_program(recorder, invocation, Path(traces)),
+            )
     write_text(args.output, "".join(f"{number}\n" for number in numbers))

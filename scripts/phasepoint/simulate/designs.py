@@ -14,6 +14,8 @@ from phasepoint.simulators.registry import simulators
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import file_sha256
 
+IDENTITY = "identity.json"
+"""In the folder of a simulator's own profile."""
 DEFAULT_DESIGNS = {
     "small": {"simulator": "model", "l2": {"size": "256KiB", "ways": 8}},
     "large": {"simulator": "model", "l2": {"size": "2MiB", "ways": 16}},

@@ -5,6 +5,7 @@ misses in a fixed ladder of caches, from 32 KiB to 32 MiB, as two more streams.
 """
 
 import argparse
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,12 @@ def _memory_streams(events: Counts) -> list[Stream]:
 
 
 def run(args: argparse.Namespace) -> None:
+    if (args.profile / "slices.npz").exists():
+        # A simulator has described its own slices.
+        with atomic_files(args.output) as scratch:
+            for name in ("vectors.npz", "slices.npz"):
+                shutil.copyfile(args.profile / name, scratch(name))
+        return
     interval = read_run(args.profile).interval
     assert interval is not None
     rows = read_busiest(args.profile)[1]

@@ -17,10 +17,11 @@ from phasepoint.formats.secrets import find_secrets, hide
 from phasepoint.host.processes import kill_tree
 from phasepoint.record.program_log import program_log, tail
 from phasepoint.record.recorder import Recorder
-from phasepoint.simulate.arguments import add_study_arguments, remove_outdated, source_of
+from phasepoint.simulate.arguments import add_region_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import design_digest, parse_designs, simulator_of
 from phasepoint.simulate.follow import following
-from phasepoint.simulators.design import Design, Invocation, Job
+from phasepoint.simulate.running import run_program
+from phasepoint.simulators.design import Design, Job
 from phasepoint.support.errors import InputError
 
 # Detailed simulators manage about ten times this.
@@ -29,7 +30,7 @@ _START_UP_S = 600
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
-    add_study_arguments(parser)
+    add_region_arguments(parser)
     parser.add_argument("--digest", help="of the design and its files, when the job was planned")
     parser.add_argument("--slice", required=True, help=f"the region's, or `{WHOLE}`")
     parser.add_argument("--region", help="its number, for messages")
@@ -79,17 +80,6 @@ def _run_alone(follower: Sequence[str], words: Sequence[str], log_file: Path) ->
         raise InputError(hide(f"`{shlex.join(words)}` {how}. {output}", secrets))
 
 
-def _run_with_program(
-    follower: Sequence[str], invocation: Invocation, job: Job, recorder: Recorder
-) -> None:
-    recorder.options |= invocation.options
-    if invocation.words:
-        # A simulator passes no markers, and may end the program with its files half written.
-        recorder.timeout_s = float("inf")
-        recorder.options["last_slice"] = str(job.slice or len(job.slices))
-    recorder.record(job.folder, profiling=True, wrappers=[*follower, *invocation.words])
-
-
 def _seconds_allowed(design: Design, job: Job) -> float:
     if design.timeout:
         return design.timeout * (len(job.slices) if job.slice is None else 1)
@@ -98,7 +88,7 @@ def _seconds_allowed(design: Design, job: Job) -> float:
 
 def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
     simulator = simulator_of(design)
-    if job.slices.threads > 1 and not simulator.takes_threads:
+    if job.slices.threads > 1 and job.slices.unit == INSTRUCTIONS and not simulator.takes_threads:
         raise InputError(
             f"{job.slices.threads} threads did work, so a count of instructions is no fixed place "
             "in the program. Run it with one thread."
@@ -112,7 +102,7 @@ def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
         if invocation.runs_program:
             recorder = Recorder(args, "its run")
             recorder.limit = deadline
-            _run_with_program(follower, invocation, job, recorder)
+            run_program(recorder, invocation, job.folder, follower)
         else:
             stack.enter_context(deadline)
             _run_alone(follower, invocation.words, args.program_log)
@@ -134,7 +124,7 @@ def run(args: argparse.Namespace) -> None:
     slices = read_slices(args.slices)
     job = Job(
         args.workload.parent.name,
-        source_of(args, slices),
+        source_of(args, slices.interval),
         slices,
         None if args.slice == WHOLE else int(args.slice),
         args.output.with_suffix(".files"),

@@ -74,10 +74,10 @@ class Model(Runnable[ModelDesign]):
                 )
             with (
                 atomic_path(path) as scratch,
-                raw.open("rb") as source,
+                raw.open("rb") as plain,
                 xopen(scratch, "wb", compresslevel=1, threads=0, format="gz") as packed,
             ):
-                shutil.copyfileobj(source, packed)
+                shutil.copyfileobj(plain, packed)
             raw.unlink()
 
     def command(self, design: ModelDesign, job: Job) -> Invocation:

@@ -1,0 +1,54 @@
+"""`phasepoint simulator-profile`: a study's slices, as the simulator itself cuts them."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+from phasepoint.formats.origin import portable, read_origin
+from phasepoint.formats.reuse import MOST_SLICES, write_slices
+from phasepoint.formats.streams import write_npz
+from phasepoint.record.recorder import Recorder
+from phasepoint.simulate.arguments import add_study_arguments, remove_outdated
+from phasepoint.simulate.designs import IDENTITY, parse_designs, short_digest, simulator_of
+from phasepoint.simulate.running import run_program
+from phasepoint.simulators.design import Design, Source
+from phasepoint.support.errors import InputError
+from phasepoint.support.files import atomic_directory, file_sha256, write_json
+
+
+def register_parser(parser: argparse.ArgumentParser) -> None:
+    add_study_arguments(parser)
+    parser.add_argument("--interval", type=int, required=True)
+    parser.add_argument("--made-from", help="a digest of the trace and the settings, to be kept")
+    parser.add_argument("--output", type=Path, required=True, help="a folder")
+
+
+def _work(folder: Path, designs: Iterable[Design]) -> object:
+    """What the program was given. A rebuilt simulator must not repeat the other designs."""
+    if not (origin := read_origin(folder)):
+        return None
+    theirs = {portable(path.resolve()) for design in designs for path in design.files()}
+    files = {name: state for name, state in origin.files.items() if name not in theirs}
+    return origin.command, origin.variables, origin.stdin, sorted(files.items())
+
+
+def run(args: argparse.Namespace) -> None:
+    remove_outdated(args)
+    designs = list(parse_designs(args.designs).values())
+    recorder = Recorder(args, f"profiling {args.workload.parent.name} in {designs[0].simulator}")
+    with atomic_directory(args.output, IDENTITY) as folder:
+        streams, slices = simulator_of(designs[0]).profile(
+            designs,
+            Source(folder, args.interval, args.trace, args.marked),
+            lambda invocation: run_program(recorder, invocation, folder),
+        )
+        if not 0 < len(slices) <= MOST_SLICES:
+            raise InputError(
+                f"The run has {len(slices):,} slices, and a study takes from 1 to {MOST_SLICES:,}."
+                + " Give a longer --interval." * (slices.unit == "instructions" and len(slices) > 0)
+            )
+        write_npz(folder / "vectors.npz", streams)
+        write_slices(folder / "slices.npz", slices)
+        work = args.made_from or _work(args.same_as or folder, designs)
+        digest = short_digest(work, file_sha256(folder / "slices.npz"))
+        write_json(folder / IDENTITY, 1, {"made_from": args.made_from, "digest": digest})
