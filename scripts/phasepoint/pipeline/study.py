@@ -9,7 +9,6 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
-from phasepoint.backends.files import Files
 from phasepoint.formats.outcomes import WHOLE, outcome_file, read_outcome
 from phasepoint.formats.regions import read_regions
 from phasepoint.pipeline.flow import Flow, Wildcards, contents_of, plain_errors
@@ -98,17 +97,24 @@ class Study:
         digest = short_digest(kind, tool.revision, self._profile_digest(wildcards))
         return _folder(wildcards) / "captures" / f"{simulator}-{digest}" if kind else None
 
-    def _capture_list(self, wildcards: Wildcards, captures: Path) -> Path:
-        return captures / f"{short_digest(sorted(self._regions(wildcards)))}.txt"
+    def _capture_list(self, wildcards: Wildcards, simulator: str, place: str) -> Path | None:
+        """The output of the job that captures this place, if it needs one."""
+        if not (captures := self._captures(wildcards, simulator)):
+            return None
+        if place != WHOLE:
+            return captures / f"{short_digest(sorted(self._regions(wildcards)))}.txt"
+        designs, trace = self._designs_of(simulator), self._profile(wildcards.workload).trace
+        needed = runnable()[simulator].captures_whole(list(designs.values()), trace)
+        return captures / f"{WHOLE}.txt" if needed else None
 
-    def _backends(self, simulator: str) -> list[str]:
-        return self._flow.built([*runnable()[simulator].backends, Files.name])
+    def _backends(self, wildcards: Wildcards, simulator: str) -> list[str]:
+        return self._flow.built(self._profile(wildcards.workload).backends(runnable()[simulator]))
 
     def _shared_flags(self, wildcards: Wildcards, simulator: str) -> list[str]:
         folder = _folder(wildcards)
         return [
             *("--outdates", *(str(folder.with_name(name)) for name in RESULTS)),
-            *("--backends", *self._backends(simulator)),
+            *("--backends", *self._backends(wildcards, simulator)),
             f"--workload={folder.with_name('workload.json')}",
             *self._profile(wildcards.workload).flags_for_later_jobs(),
             f"--slices={folder / 'slices.npz'}",
@@ -125,7 +131,10 @@ class Study:
         profile = self._profile(wildcards.workload)
         if not profile.source_flags():
             return self._fresh.inputs(self._measurement)(wildcards)
-        inputs = [str(profile.results / "workload.json"), *self._backends(profile.simulator.name)]
+        inputs = [
+            str(profile.results / "workload.json"),
+            *self._backends(wildcards, profile.simulator.name),
+        ]
         if profile.trace:
             return self._fresh.unless_made(profile.folder, inputs, profile.trace_change)
         names = ("profile", "vectors.npz", "markers.txt", "blocks.csv.gz", "profile.json")
@@ -158,23 +167,26 @@ class Study:
     @_plainly
     def capture_inputs(self, wildcards: Wildcards) -> list[str]:
         captures = _folder(wildcards) / "captures" / f"{wildcards.simulator}-{wildcards.digest}"
-        inputs = [str(_folder(wildcards) / "regions.csv"), *self._backends(wildcards.simulator)]
-        return self._fresh.unless_made(self._capture_list(wildcards, captures), inputs)
+        inputs = [
+            str(_folder(wildcards) / "regions.csv"),
+            *self._backends(wildcards, wildcards.simulator),
+        ]
+        return self._fresh.unless_made(captures / f"{wildcards.selection}.txt", inputs)
 
     @_plainly
     def capture_flags(self, wildcards: Wildcards) -> list[str]:
         return [
             *self._shared_flags(wildcards, wildcards.simulator),
-            f"--regions={_folder(wildcards) / 'regions.csv'}",
+            *[f"--regions={_folder(wildcards) / 'regions.csv'}"] * (wildcards.selection != WHOLE),
             designs_flag(self._designs_of(wildcards.simulator)),
         ]
 
     @_plainly
     def simulation_inputs(self, wildcards: Wildcards) -> list[str]:
         simulator, place = self._design(wildcards).simulator, wildcards.get("slice", WHOLE)
-        inputs = [str(_folder(wildcards) / "slices.npz"), *self._backends(simulator)]
-        if place != WHOLE and (captures := self._captures(wildcards, simulator)):
-            inputs.append(str(self._capture_list(wildcards, captures)))
+        inputs = [str(_folder(wildcards) / "slices.npz"), *self._backends(wildcards, simulator)]
+        if listed := self._capture_list(wildcards, simulator, place):
+            inputs.append(str(listed))
         output = outcome_file(self._simulations(wildcards, wildcards.design), place)
         return self._fresh.unless_made(output, inputs, lambda: self._change(wildcards, output))
 
@@ -194,11 +206,11 @@ class Study:
             f"--digest={self._digest(wildcards.design)}",
             f"--slice={place}",
         ]
-        if place == WHOLE:
-            return flags
-        captures = self._captures(wildcards, design.simulator)
-        captured = [f"--capture={captures / 'captured' / place}"] if captures else []
-        return [*flags, *captured, f"--region={self._regions(wildcards).get(int(place))}"]
+        if listed := self._capture_list(wildcards, design.simulator, place):
+            flags.append(f"--capture={listed.parent / 'captured' / place}")
+        if place != WHOLE:
+            flags.append(f"--region={self._regions(wildcards).get(int(place))}")
+        return flags
 
     @_plainly
     def outcomes(self, wildcards: Wildcards) -> list[str]:

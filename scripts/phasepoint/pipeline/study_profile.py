@@ -33,6 +33,9 @@ class StudyProfile:
         name = "profile" if self.kind is None else f"profile-{self.simulator.name}"
         return self.results / "designs" / name
 
+    def backends(self, simulator: Runnable[Any]) -> list[str]:
+        return [*(() if self.trace else simulator.backends), Files.name]
+
     def measurement(self) -> Measurement:
         output = str(self.folder.relative_to(self.results))
         if self.kind is None:
@@ -40,7 +43,7 @@ class StudyProfile:
             return Measurement(output, [Valgrind.name, Files.name], flags)
         return Measurement(
             output,
-            [*self.simulator.backends, Files.name],
+            self.backends(self.simulator),
             [f"--interval={self.interval}"],
             depends_on={"profile": f"{self.kind} {self.simulator.revision}"},
         )

@@ -3,7 +3,12 @@
 import argparse
 from pathlib import Path
 
+from phasepoint.formats.origin import read_origin
+from phasepoint.formats.workload import digest_key, read_private_workload
+from phasepoint.record.observe import visible_files
 from phasepoint.record.recorder import add_recording_arguments
+from phasepoint.record.staleness import revealed
+from phasepoint.record.variables import reaches_program
 from phasepoint.simulators.design import Source
 
 
@@ -27,5 +32,19 @@ def remove_outdated(args: argparse.Namespace) -> None:
         path.unlink(missing_ok=True)
 
 
-def source_of(args: argparse.Namespace, interval: int) -> Source:
-    return Source(args.profile or args.same_as, interval, args.trace, args.marked)
+def source_of(args: argparse.Namespace, interval: int, folder: Path | None = None) -> Source:
+    folder = folder or args.profile or args.same_as
+    if args.trace:
+        return Source(folder, interval, args.trace)
+    workload = read_private_workload(args.workload)
+    files = visible_files(workload)
+    inherited = (n for n in workload.inherited if reaches_program(n, workload.command, files))
+    origin = args.same_as and read_origin(args.same_as)
+    outputs = revealed(origin, workload, digest_key(args.workload)).outputs if origin else []
+    return Source(
+        folder,
+        interval,
+        marked=args.marked,
+        variables=sorted({*workload.environment, *inherited}),
+        written=[Path(name).absolute() for name in outputs],
+    )

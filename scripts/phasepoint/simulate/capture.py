@@ -3,8 +3,11 @@
 import argparse
 import shutil
 import tempfile
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+from phasepoint.formats.outcomes import WHOLE
 from phasepoint.formats.regions import read_regions
 from phasepoint.formats.reuse import read_slices
 from phasepoint.record.recorder import Recorder
@@ -16,7 +19,9 @@ from phasepoint.support.files import write_text
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
     add_region_arguments(parser)
-    parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
+    parser.add_argument(
+        "--regions", type=Path, metavar="regions.csv", help="default: the whole run"
+    )
     parser.add_argument(
         "--output", type=Path, required=True, help="lists the regions, which are put beside it"
     )
@@ -32,20 +37,21 @@ def _drop_outdated(folder: Path, simulator: str) -> None:
 def run(args: argparse.Namespace) -> None:
     remove_outdated(args)
     designs, folder = list(parse_designs(args.designs).values()), args.output.parent
-    simulator = simulator_of(designs[0])
-    numbers = sorted(region.first_slice for region in read_regions(args.regions))
-    files = {number: folder / "captured" / str(number) for number in numbers}
+    simulator, captured = simulator_of(designs[0]), folder / "captured"
+    numbers = sorted(r.first_slice for r in read_regions(args.regions)) if args.regions else []
+    places: Sequence[object] = numbers or [WHOLE]
     folder.mkdir(parents=True, exist_ok=True)
     _drop_outdated(folder, simulator.name)
-    if wanted := {number: path for number, path in files.items() if not path.exists()}:
-        recorder = Recorder(args, f"capturing the regions of {args.workload.parent.name}")
+    if not all((captured / str(place)).exists() for place in places):
+        what = "the regions" if numbers else "the whole run"
+        recorder = Recorder(args, f"capturing {what} of {args.workload.parent.name}")
+        slices = read_slices(args.slices)
+        source = source_of(args, slices.interval)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as traces:
-            slices = read_slices(args.slices)
-            simulator.capture(
-                designs,
-                source_of(args, slices.interval),
-                slices,
-                wanted,
-                lambda invocation: run_program(recorder, invocation, Path(traces)),
-            )
-    write_text(args.output, "".join(f"{number}\n" for number in numbers))
+            runner = partial(run_program, recorder, traces=Path(traces))
+            if numbers:
+                wanted = {n: path for n in numbers if not (path := captured / str(n)).exists()}
+                simulator.capture(designs, source, slices, wanted, runner)
+            else:
+                simulator.capture_whole(designs, source, slices, captured / WHOLE, runner)
+    write_text(args.output, "".join(f"{place}\n" for place in places))

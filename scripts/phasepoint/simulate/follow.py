@@ -17,6 +17,7 @@ from phasepoint.record.observe import Observation
 from phasepoint.record.provenance import working_follower
 from phasepoint.simulators.design import Job
 from phasepoint.support.errors import InputError
+from phasepoint.support.shipped import PACKAGE
 
 
 @contextmanager
@@ -29,7 +30,8 @@ def following(job: Job, workload_file: Path, files: dict[str, str]) -> Iterator[
         for path in (journal.file, journal.folder / "began"):
             path.touch()
         yield [*follower, f"--journal={journal.folder}", "--leave=/", "--"] if follower else []
-        ours = [job.folder.parent.absolute()]
+        shared = [job.source.folder, *([job.capture.parent] if job.capture else [])]
+        ours = [PACKAGE, *(path.absolute() for path in (job.folder.parent, *shared))]
         read = Observation(read_private_workload(workload_file), journal, ours).files_only_read()
         with Digests(workload_file.parent) as digests:
             for path in sorted(read):

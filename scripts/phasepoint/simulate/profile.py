@@ -2,18 +2,20 @@
 
 import argparse
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from phasepoint.formats.origin import portable, read_origin
+from phasepoint.formats.origin import origin_file, read_origin, write_origin
 from phasepoint.formats.reuse import MOST_SLICES, write_slices
 from phasepoint.formats.streams import write_npz
 from phasepoint.record.recorder import Recorder
-from phasepoint.simulate.arguments import add_study_arguments, remove_outdated
+from phasepoint.simulate.arguments import add_study_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import IDENTITY, parse_designs, short_digest, simulator_of
 from phasepoint.simulate.running import run_program
-from phasepoint.simulators.design import Design, Source
+from phasepoint.simulators.design import Design
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_directory, file_sha256, write_json
+from phasepoint.support.shipped import PACKAGE
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -23,13 +25,18 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, help="a folder")
 
 
-def _work(folder: Path, designs: Iterable[Design]) -> object:
-    """What the program was given. A rebuilt simulator must not repeat the other designs."""
+def _forget_simulator(folder: Path, designs: Iterable[Design]) -> None:
+    """A rebuilt simulator must repeat its own design, and not the profile that all share."""
     if not (origin := read_origin(folder)):
-        return None
-    theirs = {portable(path.resolve()) for design in designs for path in design.files()}
-    files = {name: state for name, state in origin.files.items() if name not in theirs}
-    return origin.command, origin.variables, origin.stdin, sorted(files.items())
+        return
+    theirs = {path.resolve() for design in designs for path in design.files()}
+    files = {
+        name: state
+        for name, state in origin.files.items()
+        if (path := Path(name).resolve()) not in theirs and not path.is_relative_to(PACKAGE)
+    }
+    programs = {name: path for name, path in origin.programs.items() if path in files}
+    write_origin(folder, replace(origin, files=files, programs=programs))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -39,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     with atomic_directory(args.output, IDENTITY) as folder:
         streams, slices = simulator_of(designs[0]).profile(
             designs,
-            Source(folder, args.interval, args.trace, args.marked),
+            source_of(args, args.interval, folder),
             lambda invocation: run_program(recorder, invocation, folder),
         )
         if not 0 < len(slices) <= MOST_SLICES:
@@ -49,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
             )
         write_npz(folder / "vectors.npz", streams)
         write_slices(folder / "slices.npz", slices)
-        work = args.made_from or _work(args.same_as or folder, designs)
+        _forget_simulator(folder, designs)
+        work = args.made_from or file_sha256(origin_file(args.same_as or folder))
         digest = short_digest(work, file_sha256(folder / "slices.npz"))
         write_json(folder / IDENTITY, 1, {"made_from": args.made_from, "digest": digest})

@@ -17,5 +17,6 @@ def run_program(
         # A simulator passes no markers, and may end the program with its files half written.
         recorder.timeout_s = float("inf")
         recorder.options.setdefault("last_slice", str(_BEYOND_ANY_RUN))
-    recorder.record(traces, profiling=True, wrappers=[*follower, *invocation.words])
+    words = [word.replace("{traces}", str(traces.absolute())) for word in invocation.words]
+    recorder.record(traces, profiling=True, wrappers=[*follower, *words])
     return traces

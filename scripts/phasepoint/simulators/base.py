@@ -76,7 +76,7 @@ class Runnable(Simulator, ABC, Generic[D]):
     revision = 1
     """Raise it when earlier captures or results would be wrong."""
     backends: tuple[str, ...] = ()
-    """Those that it needs built. They are attached whenever it runs the program."""
+    """Those that it needs built for a program. They are attached whenever it runs the program."""
     takes_threads = True
     takes_traces = False
     """Whether a workload may give a trace in this simulator's format, in place of a command."""
@@ -114,6 +114,20 @@ class Runnable(Simulator, ABC, Generic[D]):
         run: Callable[[Invocation], Path],
     ) -> None:
         """Make each slice's file, for all the designs. `run` gives the folder of a run's traces."""
+        raise NotImplementedError
+
+    def captures_whole(self, designs: Sequence[D], trace: Path | None) -> bool:
+        """Whether a simulation of the whole run needs a capture too."""
+        return False
+
+    def capture_whole(
+        self,
+        designs: Sequence[D],
+        source: Source,
+        slices: Slices,
+        path: Path,
+        run: Callable[[Invocation], Path],
+    ) -> None:
         raise NotImplementedError
 
     @abstractmethod

@@ -59,6 +59,10 @@ class Source:
     """The user's, in place of a program."""
     marked: Path | None = None
     """The workload's folder, with its profile by markers, if the simulator asked for that."""
+    variables: Sequence[str] = ()
+    """The names of those that reach the program."""
+    written: Sequence[Path] = ()
+    """The files that the program writes, which its profile has shown."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,7 @@ class Job:
 @dataclass(frozen=True)
 class Invocation:
     words: Sequence[str] = ()
+    """In a profile or a capture, `{traces}` becomes the folder that the run returns."""
     runs_program: bool = False
     """Whether the workload's command follows the words, under the simulator's back ends."""
     options: Mapping[str, str] = field(default_factory=dict)
