@@ -67,7 +67,7 @@ def _metrics(regions: Sequence[Region], slices: Slices, found: Simulated) -> dic
     figures = {}
     for name, sample in found.samples().items():
         above, *below = sample.sides()
-        doubt = float(scale @ [o.doubts.get(name, 0) for o in found.outcomes])
+        doubt = abs(float(scale @ [o.doubts.get(name, 0) for o in found.outcomes]))
         if name == INSTRUCTIONS:
             total = float(slices.instructions.sum())
             figures[name] = _widened(Estimate(total, total, total), 0, found.full(name))

@@ -23,7 +23,7 @@ class Outcome:
     left_out: dict[str, str] = field(default_factory=dict)
     """The metrics that cannot be estimated, each with the reason."""
     doubts: dict[str, float] = field(default_factory=dict)
-    """By how much a count may be off for its start, where the simulator can tell."""
+    """By how much a count may be off for its start, where the simulator can tell. Signs cancel."""
     cold_share: float = 0
     """Otherwise: the misses that a longer warm-up might save, over those of a mean slice."""
     files: dict[str, str] = field(default_factory=dict)

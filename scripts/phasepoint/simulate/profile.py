@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from phasepoint.aggregate.counts import read_counts
+from phasepoint.aggregate.placement import working_threads
 from phasepoint.formats.origin import origin_file, read_origin, write_origin
 from phasepoint.formats.reuse import MOST_SLICES, write_slices
 from phasepoint.formats.streams import write_npz
@@ -54,6 +56,9 @@ def run(args: argparse.Namespace) -> None:
                 f"The run has {len(slices):,} slices, and a study takes from 1 to {MOST_SLICES:,}."
                 + " Give a longer --interval." * (slices.unit == "instructions" and len(slices) > 0)
             )
+        # Our Valgrind tool tells of threads, whatever else it was asked for.
+        if counted := [read_counts(path, with_slices=False) for path in folder.glob("*.cpu")]:
+            slices = replace(slices, threads=working_threads(counted) or 1)
         write_npz(folder / "vectors.npz", streams)
         write_slices(folder / "slices.npz", slices)
         _forget_simulator(folder, designs)

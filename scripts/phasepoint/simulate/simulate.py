@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from phasepoint.formats.outcomes import INSTRUCTIONS, WHOLE, Outcome, write_outcome
@@ -86,15 +87,13 @@ def _seconds_allowed(design: Design, job: Job) -> float:
     return _START_UP_S + (job.before + job.instructions) / _SLOWEST_INSTRUCTIONS_PER_S
 
 
-def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
-    simulator = simulator_of(design)
-    if job.slices.threads > 1 and job.slices.unit == INSTRUCTIONS and not simulator.takes_threads:
-        raise InputError(
-            f"{job.slices.threads} threads did work, so a count of instructions is no fixed place "
-            "in the program. Run it with one thread."
-        )
-    invocation = simulator.command(design, job)
-    files: dict[str, str] = {}
+def _run(
+    design: Design,
+    job: Job,
+    args: argparse.Namespace,
+    files: dict[str, str],
+    invocation: Invocation,
+) -> None:
     with ExitStack() as stack:
         followed = following(job, args.workload, files)
         follower = stack.enter_context(followed) if design.files() else []
@@ -106,7 +105,17 @@ def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
         else:
             stack.enter_context(deadline)
             _run_alone(follower, invocation.words, args.program_log)
-    outcome = simulator.outcome(design, job)
+
+
+def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
+    simulator = simulator_of(design)
+    if job.slices.threads > 1 and job.slices.unit == INSTRUCTIONS and not simulator.takes_threads:
+        raise InputError(
+            f"{job.slices.threads} threads did work, so a count of instructions is no fixed place "
+            "in the program. Run it with one thread."
+        )
+    files: dict[str, str] = {}
+    outcome = simulator.simulate(design, job, partial(_run, design, job, args, files))
     measured = outcome.counts[INSTRUCTIONS]
     # A capture ends with the program, and one run's remainder is not quite another's.
     slack = job.slices.instructions.sum() * (bool(job.capture) and job.slice == len(job.slices) - 1)

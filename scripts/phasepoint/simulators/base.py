@@ -4,7 +4,6 @@ The Snakefile imports these classes, so each imports its reader and exports only
 """
 
 import argparse
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -69,7 +68,7 @@ class Simulator:
 D = TypeVar("D", bound=Design)
 
 
-class Runnable(Simulator, ABC, Generic[D]):
+class Runnable(Simulator, Generic[D]):
     """One that a study of designs runs itself."""
 
     settings: type[D]
@@ -130,9 +129,14 @@ class Runnable(Simulator, ABC, Generic[D]):
     ) -> None:
         raise NotImplementedError
 
-    @abstractmethod
-    def command(self, design: D, job: Job) -> Invocation: ...
+    def simulate(self, design: D, job: Job, run: Callable[[Invocation], None]) -> Outcome:
+        """Define this if a job takes several runs, and otherwise `command` and `outcome`."""
+        run(self.command(design, job))
+        return self.outcome(design, job)
 
-    @abstractmethod
+    def command(self, design: D, job: Job) -> Invocation:
+        raise NotImplementedError
+
     def outcome(self, design: D, job: Job) -> Outcome:
         """Read what the command left in the job's folder."""
+        raise NotImplementedError
