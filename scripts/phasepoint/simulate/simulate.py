@@ -22,7 +22,7 @@ from phasepoint.simulate.arguments import add_region_arguments, remove_outdated,
 from phasepoint.simulate.designs import design_digest, parse_designs, simulator_of
 from phasepoint.simulate.follow import following
 from phasepoint.simulate.running import run_program
-from phasepoint.simulators.design import Design, Job
+from phasepoint.simulators.design import Design, Invocation, Job
 from phasepoint.support.errors import InputError
 
 # Detailed simulators manage about ten times this.
