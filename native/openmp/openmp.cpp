@@ -10,6 +10,9 @@
 #include "../common/call_site.h"
 #include "../markers/markers.h"
 
+// The library for barriers defines this, where it is attached too.
+PHASEPOINT_EXPORT __attribute__((weak)) void phasepoint_region_begins(void *in_runtime);
+
 namespace {
 
 // Calls of this thread that are still in the runtime, whose entry points also call each other.
@@ -29,6 +32,11 @@ struct Region {
             ~Inside() { depth--; }
         } inside;
         return reinterpret_cast<Result (*)(Arguments...)>(entry_point)(arguments...);
+    }
+
+    const Region &begin() const {
+        if (phasepoint_region_begins && nesting_level() == 0) phasepoint_region_begins(entry_point);
+        return *this;
     }
 
     void end() const {
@@ -98,7 +106,7 @@ void fork_llvm(const Region &region, void *location, int count, void *body, va_l
 
 #define WRAP_GNU(entry_point)                                        \
     PHASEPOINT_EXPORT long entry_point(GNU_PARAMETERS) {             \
-        const Region &region = THIS_REGION(body);                    \
+        const Region &region = THIS_REGION(body).begin();            \
         long result = region.enter<long>(body, a, b, c, d, e, f, g); \
         region.end();                                                \
         return result;                                               \
@@ -127,10 +135,10 @@ PHASEPOINT_EXPORT void GOMP_teams_reg(void *body, long data, long teams, long li
 }
 
 // Code from GCC before 4.9 starts the other threads, runs the body itself, and then ends the region.
-#define WRAP_GNU_START(entry_point)                         \
-    PHASEPOINT_EXPORT void entry_point(GNU_PARAMETERS) {    \
-        started_bodies().push_back({body, depth});          \
-        THIS_REGION(body).enter(body, a, b, c, d, e, f, g); \
+#define WRAP_GNU_START(entry_point)                                 \
+    PHASEPOINT_EXPORT void entry_point(GNU_PARAMETERS) {            \
+        started_bodies().push_back({body, depth});                  \
+        THIS_REGION(body).begin().enter(body, a, b, c, d, e, f, g); \
     }
 
 WRAP_GNU_START(GOMP_parallel_start)
@@ -156,7 +164,7 @@ PHASEPOINT_EXPORT void GOMP_parallel_end() {
     PHASEPOINT_EXPORT void entry_point(void *location, int count, void *body, ...) { \
         va_list arguments;                                                           \
         va_start(arguments, body);                                                   \
-        fork_llvm(THIS_REGION(body), location, count, body, arguments,               \
+        fork_llvm(THIS_REGION(body).begin(), location, count, body, arguments,       \
                   std::make_index_sequence<MOST_SHARED_VARIABLES>());                \
         va_end(arguments);                                                           \
     }
@@ -166,12 +174,16 @@ WRAP_LLVM(__kmpc_fork_teams)
 
 PHASEPOINT_EXPORT void __kmpc_fork_call_if(void *location, int count, void *body, int condition,
                                            void *shared) {
-    const Region &region = THIS_REGION(body);
+    const Region &region = THIS_REGION(body).begin();
     region.enter(location, count, body, condition, shared);
     region.end();
 }
 
 // Clang runs a region itself when its `if` clause is false. GCC's is a marker then too.
+PHASEPOINT_EXPORT void __kmpc_serialized_parallel(void *location, int thread) {
+    THIS_REGION(location ?: __builtin_return_address(0)).begin().enter(location, thread);
+}
+
 PHASEPOINT_EXPORT void __kmpc_end_serialized_parallel(void *location, int thread) {
     const Region &region = THIS_REGION(location ?: __builtin_return_address(0));
     region.enter(location, thread);

@@ -11,7 +11,7 @@ from phasepoint.support.errors import InputError
 from phasepoint.support.files import check_version
 
 FORMAT_VERSION = 1
-# A stamp holds its source's number. Those below 7 are taken, and the range of any other says how
+# A stamp holds its source's number. Those below 8 are taken, and the range of any other says how
 # to treat it: from 64, all ranks pass its markers together; from 128, each one launches a kernel.
 COLLECTIVE_SOURCES = [5, *range(64, 128)]
 LAUNCH_SOURCES = [3, 4, 6, *range(128, 256)]
@@ -54,7 +54,7 @@ class Process:
 
     @property
     def markers(self) -> list[str]:
-        return [self.names[number] for number in (self.stamps["tag"] & _NAME_BITS).tolist()]
+        return list(np.array(self.names, object)[self.stamps["tag"] & _NAME_BITS])
 
     @property
     def last_marker(self) -> str:
@@ -73,8 +73,9 @@ def _records(path: Path, kind: np.dtype[np.void]) -> Records:
 def read_process(path: Path) -> Process | None:
     """None if the process has not stamped its start yet."""
     records = _records(path, STAMP)
-    stamps = records[1:][records["wall_ns"][1:] != 0]
-    if not len(stamps):
+    used = records["wall_ns"] != 0
+    used[:1] = False
+    if not used.any():
         return None
     header = records[:1].view(HEADER)[0]
     if header["magic"] != b"PPMARKS":
@@ -84,16 +85,17 @@ def read_process(path: Path) -> Process | None:
     text = path.with_suffix(".names").read_text(encoding="utf-8", errors="replace")
     # markers.txt has a name a line.
     names = [" ".join(name.split()) for name in text.split("\0")[:-1]]
-    if (stamps["tag"] & _NAME_BITS).max() >= len(names):
+    if (records["tag"][used] & _NAME_BITS).max() >= len(names):
         raise InputError(f"{path.with_suffix('.names')}: is cut short. Run the program again.")
-    own = stamps["tag"] >> 24 == 0
+    marks = used & (records["tag"] >> 24 != 0)
+    own = records[used & ~marks]
     return Process(
         token=int(path.stem),
         pid=int(header["pid"]),
         rank=int(header["rank"]),
-        start=stamps[own][:1],
-        exit=stamps[own][1:],
-        stamps=stamps[~own],
+        start=own[:1],
+        exit=own[1:],
+        stamps=records.compress(marks),
         names=names,
         kernel_times=_records(path.with_suffix(".kernels"), KERNEL_TIME),
         announced=names[header["announced"]] if header["announced"] else None,

@@ -19,4 +19,6 @@ class OpenMP(MarkerSource):
         self.compile_library(tools, LIBRARY, ["openmp.cpp"])
 
     def wrap(self, launch: Launch) -> None:
-        launch.add_to_list("LD_PRELOAD", self.folder / LIBRARY)
+        # The source of barriers brings a copy, and a survey attaches both.
+        if LIBRARY not in launch.variables.get("LD_PRELOAD", ""):
+            launch.add_to_list("LD_PRELOAD", self.folder / LIBRARY)
