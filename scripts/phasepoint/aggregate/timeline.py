@@ -35,9 +35,9 @@ def build_timeline(processes: Sequence[Process], place: str) -> Timeline:
     first_rank = min(max(process.rank, 0) for process in marked)
     leaders = [process for process in marked if process.rank <= first_rank]
     stamps = np.concatenate([process.stamps for process in leaders])
-    names = [marker for process in leaders for marker in process.markers]
     order = np.argsort(stamps["wall_ns"], kind="stable")
-    markers = [names[index] for index in order.tolist()]
+    stamps = stamps.take(order)
+    markers = list(np.concatenate([np.array(p.markers, object) for p in leaders])[order])
 
     slices_of = {}
     ends = np.cumsum([len(process.stamps) for process in leaders])
@@ -47,7 +47,7 @@ def build_timeline(processes: Sequence[Process], place: str) -> Timeline:
     start = min((process.start for process in leaders), key=lambda stamp: stamp["wall_ns"][0])
     if others := [process for process in marked if process.token not in slices_of]:
         first_keys = pairing_keys(markers, np.concatenate([p.sources for p in leaders])[order])
-        first_ns = stamps["wall_ns"][order] - start["wall_ns"][0]
+        first_ns = stamps["wall_ns"] - start["wall_ns"][0]
         for process in others:
             ns = process.stamps["wall_ns"] - process.start["wall_ns"][0]
             own = align(pairing_keys(process.markers, process.sources), ns, first_keys, first_ns)
@@ -55,9 +55,7 @@ def build_timeline(processes: Sequence[Process], place: str) -> Timeline:
 
     exits = {process.token: _exit_of(process, processes, place) for process in marked}
     end = max((exits[process.token] for process in leaders), key=lambda stamp: stamp["wall_ns"][0])
-    return Timeline(
-        [*markers, EXIT], np.concatenate([start, stamps[order], end]), leaders, slices_of
-    )
+    return Timeline([*markers, EXIT], np.concatenate([start, stamps, end]), leaders, slices_of)
 
 
 def _exit_of(process: Process, processes: Sequence[Process], place: str) -> Records:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phasepoint.estimate.estimator import multipliers, region_totals
-from phasepoint.formats.markers import is_graph, is_launch
+from phasepoint.estimate.estimator import multipliers
+from phasepoint.formats.markers import is_graph, is_launch, numbered
 from phasepoint.formats.regions import Region
 from phasepoint.simulators.warmup import WARMUP_LAUNCHES
 
@@ -29,9 +29,10 @@ class Warmup:
     """What runs before a region to fill a simulator's caches: some launches, or else a slice."""
 
     def __init__(self, markers: Sequence[str]) -> None:
-        launching = {marker for marker in set(markers) if is_launch(marker) or is_graph(marker)}
-        self._launches = np.flatnonzero([marker in launching for marker in markers])
-        self.description = f"{WARMUP_LAUNCHES} launches" if launching else "one slice"
+        self.names, (self.markers,) = numbered(markers)
+        launching = np.array([is_launch(name) or is_graph(name) for name in self.names])
+        self._launches = np.flatnonzero(launching[self.markers])
+        self.description = f"{WARMUP_LAUNCHES} launches" if launching.any() else "one slice"
 
     def _start(self, region: Region) -> int:
         if not len(self._launches):
@@ -39,11 +40,16 @@ class Warmup:
         first = int(np.searchsorted(self._launches, region.first_slice)) - WARMUP_LAUNCHES
         return int(self._launches[first]) if first >= 0 else 0
 
+    def cost(self, regions: Sequence[Region], sizes: NDArray[np.float64]) -> float:
+        """Of the regions with their warm-ups, where a slice that two need counts once."""
+        cost, done = 0.0, 0
+        for region in sorted(regions, key=lambda region: region.first_slice):
+            cost += sizes[max(self._start(region), done) : region.last_slice + 1].sum()
+            done = max(done, region.last_slice + 1)
+        return float(cost)
+
     def net_speedup(self, regions: Sequence[Region], sizes: NDArray[np.float64]) -> float | None:
-        needed = np.zeros(len(sizes), dtype=bool)
-        for region in regions:
-            needed[self._start(region) : region.last_slice + 1] = True
-        cost = sizes[needed].sum()
+        cost = self.cost(regions, sizes)
         return float(sizes.sum() / cost) if cost else None
 
 
@@ -51,25 +57,24 @@ class Scorer:
     """`times` has an entry for each slice of the run, and 0 for those outside the window."""
 
     def __init__(self, times: NDArray[np.float64], markers: Sequence[str] | None) -> None:
-        self._times = times
-        self._elsewhere = None
+        self._times, self._total = times, float(times.sum())
         self._warmup = None if markers is None else Warmup(markers)
-        if markers is not None:
-            ids: dict[str, int] = {}
-            marker_ids = [ids.setdefault(marker, len(ids)) for marker in markers]
-            factors = 2 ** np.random.default_rng(0).uniform(-1, 1, (TRANSFER_DRAWS, len(ids)))
-            self._elsewhere = factors[:, marker_ids] * times
+        if self._warmup:
+            shape = TRANSFER_DRAWS, len(self._warmup.names)
+            self._factors = 2 ** np.random.default_rng(0).uniform(-1, 1, shape)
+            self._elsewhere = self._factors @ np.bincount(self._warmup.markers, times)
 
     def score(self, regions: Sequence[Region]) -> Score:
-        cost = region_totals(regions, self._times).sum()
+        rows = np.concatenate([np.arange(r.first_slice, r.last_slice + 1) for r in regions])
+        terms = self._times[rows] * np.repeat(multipliers(regions), [r.slices for r in regions])
+        transfer, cost, net_cost = None, float(self._times[rows].sum()), 0.0
+        if self._warmup:
+            by_marker = np.bincount(self._warmup.markers[rows], terms, len(self._warmup.names))
+            transfer = float(100 * np.abs(self._factors @ by_marker / self._elsewhere - 1).mean())
+            net_cost = self._warmup.cost(regions, self._times)
         return Score(
-            error_percent(regions, self._times),
-            None if self._elsewhere is None else error_percent(regions, self._elsewhere),
-            float(self._times.sum() / cost) if cost else None,
-            self._warmup.net_speedup(regions, self._times) if self._warmup else None,
+            float(100 * abs(terms.sum() / self._total - 1)),
+            transfer,
+            self._total / cost if cost else None,
+            self._total / net_cost if net_cost else None,
         )
-
-
-def error_percent(regions: Sequence[Region], times: NDArray[np.float64]) -> float:
-    estimates = region_totals(regions, times) @ multipliers(regions)
-    return float(100 * np.abs(estimates / times.sum(axis=-1) - 1).mean())
