@@ -40,6 +40,7 @@ static inline u64 *set_of(const Cache *cache, u64 line) {
 
 static inline int line_misses(const Cache *cache, u64 line) {
     u64 *set = set_of(cache, line), moved = line;
+    if (__builtin_expect(*set == line, 1)) return 0;
     for (u64 way = 0; way < cache->ways; way++) {
         u64 held = set[way];
         set[way] = moved;

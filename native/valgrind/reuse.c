@@ -19,6 +19,7 @@ static Model reference;
 static Cache ladder[RUNGS];
 static LineTable *last_use; /* in slices from 1 */
 static UInt now = 1;
+static u64 used_now[1 << 10]; /* some of this slice's lines, which spares most looks at the table */
 /* How many lines were last used in each slice, and in each group of slices. */
 static UInt *left_in_slice[(1 << CLASSES) / GROUP];
 static u64 left_in_group[(1 << CLASSES) / GROUP];
@@ -48,7 +49,7 @@ static u64 lines_used_since(UInt slice) {
     return lines;
 }
 
-static inline void use(u64 line) {
+static void look_up(u64 line) {
     UInt *last = record_of(last_use, line);
     if (*last == now) return;
     if (*last) {
@@ -59,6 +60,11 @@ static inline void use(u64 line) {
         row.new_lines++;
     }
     count_left(*last = now, 1);
+}
+
+static inline void use(u64 line) {
+    u64 *recent = &used_now[line % (sizeof used_now / sizeof *used_now)];
+    if (*recent != line) look_up(*recent = line);
 }
 
 static void see(u64 event) {
@@ -78,6 +84,7 @@ static void end_slice(u64 slice, u64 instructions, u64 next) {
     begin_process();
     /* The clock stops at its limit, and the reader refuses so long a run. */
     if (next == slice || now == (1 << CLASSES) - 1) return;
+    VG_(memset)(used_now, 0, sizeof used_now);
     if (++now % GROUP == 0) left_in_slice[now / GROUP] = zeroed(GROUP * sizeof(UInt));
     for (Int class = 1; class < CLASSES; class++) {
         UInt age = 1 << (class - 1);
