@@ -9,18 +9,22 @@ and the cost of their warm-up.
 """
 
 import argparse
-import tempfile
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from phasepoint.cli import main as phasepoint
 from phasepoint.estimate.designs import Simulated, compare_designs
 from phasepoint.formats.designs import Figure, read_comparison
 from phasepoint.formats.outcomes import Outcome, outcome_file, read_outcome
 from phasepoint.formats.regions import Region, read_regions
-from phasepoint.formats.reuse import read_slices
-from phasepoint.pipeline.study import selection_flags
+from phasepoint.formats.reuse import Slices, read_slices
+from phasepoint.formats.streams import Stream, read_npz
+from phasepoint.select.terrain import Terrain, code_places, event_counts
+from phasepoint.simpoint.algorithm import pick_simpoints
+from phasepoint.simulate.choose import choose
+from phasepoint.simulate.designs import DEFAULT_DESIGNS, read_designs
 from phasepoint.simulators.design import Design
 
 Row = dict[str, object]
@@ -28,34 +32,22 @@ Row = dict[str, object]
 
 def whole_runs(folder: Path) -> dict[str, Path]:
     """Each design's folder of simulations: the newest, if its settings have changed."""
-    return {
-        name: max(
-            folder.glob(f"designs/simulations/{name}-{'?' * 12}/whole.json"),
-            key=lambda path: path.stat().st_mtime,
-        ).parent
-        for name in read_comparison(folder / "designs.json").designs
-    }
+    found = sorted(folder.glob("designs/simulations/*/whole.files"), key=os.path.getmtime)
+    newest = {path.parent.name.rpartition("-")[0]: path.parent for path in found}
+    return {"small": newest["small"]} | newest
 
 
 def true_figures(simulations: Path) -> pd.DataFrame:
     return pd.read_csv(simulations / "whole.files/slices.csv", index_col="slice")
 
 
-def select(folder: Path, method: str, regions: int, seed: int) -> list[Region]:
-    stock = ["--stream=cpu", "--method=simpoint", f"--regions={regions}", f"--seed={seed}"]
-    flags = {
-        "phasepoint": selection_flags(regions, seed),
-        "phasepoint, code only": [*selection_flags(regions, seed), "--stream=cpu"],
-        "SimPoint": stock,
-    }[method]
-    with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch, "regions.csv")
-        files = [f"--vectors={folder}/designs/vectors.npz", f"--output={output}"]
-        assert phasepoint(["select", *flags, *files]) == 0
-        return read_regions(output)
+def stock_regions(code: Sequence[Stream], most: int, seed: int) -> list[Region]:
+    picks = pick_simpoints(code, most, seed, "stock", True)
+    rows = zip(picks.slices.tolist(), np.bincount(picks.labels).tolist(), strict=True)
+    return [Region(n, at, at, 0, members) for n, (at, members) in enumerate(rows)]
 
 
-def score(folder: Path, truths: Mapping[str, pd.DataFrame], regions: Sequence[Region]) -> Row:
+def score(slices: Slices, truths: Mapping[str, pd.DataFrame], regions: Sequence[Region]) -> Row:
     def outcome(counts: "pd.Series[float]") -> Outcome:
         return Outcome({str(name): float(count) for name, count in counts.items()}, "cycles")
 
@@ -67,8 +59,7 @@ def score(folder: Path, truths: Mapping[str, pd.DataFrame], regions: Sequence[Re
         )
         for name, truth in truths.items()
     }
-    slices = read_slices(folder / "designs/slices.npz")
-    designs = list(compare_designs(folder.name, regions, slices, simulated).designs.values())
+    designs = list(compare_designs("", regions, slices, simulated).designs.values())
     figures = {
         "cycles": [design.metrics["cycles"] for design in designs],
         "L2 misses": [design.metrics["l2_misses"] for design in designs],
@@ -91,16 +82,22 @@ def score(folder: Path, truths: Mapping[str, pd.DataFrame], regions: Sequence[Re
 
 def selections(folder: Path, seeds: int, most: int) -> Iterator[Row]:
     truths = {name: true_figures(path) for name, path in whole_runs(folder).items()}
+    slices = read_slices(folder / "designs/slices.npz")
+    streams = read_npz(folder / "designs/vectors.npz")
+    designs = list(read_designs(DEFAULT_DESIGNS).values())
+    lengths, code = slices.instructions.astype(np.float64), code_places(streams)
+    ours = Terrain(lengths, code, event_counts(streams), slices.unit)
+    blind = Terrain(lengths, code, None, slices.unit)
     for seed in range(seeds):
-        stock = select(folder, "SimPoint", most, seed)
+        stock = stock_regions(streams[:1], most, seed)
         chosen = {
-            "phasepoint": select(folder, "phasepoint", most, seed),
-            "phasepoint, code only": select(folder, "phasepoint, code only", most, seed),
+            "phasepoint": choose(ours, slices, designs, seed, most),
+            "phasepoint, code only": choose(blind, slices, designs, seed, most),
+            "phasepoint, at SimPoint's cost": choose(ours, slices, designs, seed, len(stock)),
             "SimPoint": stock,
-            "phasepoint, at SimPoint's cost": select(folder, "phasepoint", len(stock), seed),
         }
         for method, regions in chosen.items():
-            yield {"program": folder.name, "method": method, **score(folder, truths, regions)}
+            yield {"program": folder.name, "method": method, **score(slices, truths, regions)}
 
 
 def starts(folder: Path) -> Iterator[Row]:
@@ -129,7 +126,8 @@ def main() -> None:
     args = parser.parse_args()
     scores = pd.DataFrame(r for f in args.folders for r in selections(f, args.seeds, args.regions))
     print(scores.groupby(["program", "method"], sort=False).mean().round(2).to_string())
-    print(pd.DataFrame(r for f in args.folders for r in starts(f)).round(3).to_string(index=False))
+    simulated = [folder for folder in args.folders if (folder / "designs.json").exists()]
+    print(pd.DataFrame(r for f in simulated for r in starts(f)).round(3).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -78,21 +78,23 @@ rule signature:
 
 
 checkpoint select_for_designs:
-    """Choose the regions, without a look at any design."""
+    """Rank the slices without a look at any design, and take as many as the designs can afford."""
     input:
         vectors=rules.signature.output.vectors,
+        slices=rules.signature.output.slices,
     output:
         regions="results/{workload}/designs/regions.csv",
     log:
         "results/{workload}/logs/designs/select.log",
     params:
         flags=study.select_flags,
-        code=stage_digest("select"),
+        code=stage_digest("choose"),
     shell:
         r"""
-        {sys.executable:q} -m phasepoint select {params.flags:q} \
+        {sys.executable:q} -m phasepoint choose {params.flags:q} \
             --vectors {input.vectors:q} \
-            --output {output.regions:q} 2>{log:q}
+            --slices {input.slices:q} \
+            --output {output.regions:q} 2>&1 | tee {log:q}
         """
 
 

@@ -56,6 +56,7 @@ _FOR_RULES = {
     "count": Command("record.count", "Run Nsight Compute on the regions only"),
     "simulator-profile": Command("simulate.profile", "Have a simulator cut a study's slices"),
     "signature": Command("simulate.signature", "Describe a study's slices by code and memory"),
+    "choose": Command("simulate.choose", "Choose a study's regions, by what each would cost"),
     "capture": Command("simulate.capture", "Record a study's regions for a simulator"),
     "simulate": Command("simulate.simulate", "Run one design on one region"),
     "estimate-designs": Command("estimate.designs", "Estimate each design from its regions"),

@@ -7,7 +7,6 @@ from phasepoint.cli import main
 from phasepoint.formats.outcomes import outcome_file, read_outcome
 from phasepoint.formats.regions import read_regions
 from phasepoint.formats.workload import Workload, write_workload
-from phasepoint.pipeline.study import selection_flags
 
 INTERVAL = 100_000
 
@@ -41,9 +40,9 @@ class Study:
         assert self.record("profile", *options, f"--output={folder}/profile") == 0
         assert main(["signature", f"--profile={folder}/profile", f"--output={folder}"]) == 0
         words = [f"--vectors={folder}/vectors.npz", f"--output={folder}/regions.csv"]
-        assert main(["select", *words, *selection_flags(12, 0)]) == 0
-        self.regions = read_regions(folder / "regions.csv")
         self.slices = f"--slices={folder}/slices.npz"
+        assert main(["choose", *words, self.slices, "--regions=12"]) == 0
+        self.regions = read_regions(folder / "regions.csv")
 
     def record(self, step, *flags, backends=None):
         words = [f"--workload={self.folder}/workload.json", f"--program-log={self.folder}/log"]

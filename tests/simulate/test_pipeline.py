@@ -40,7 +40,7 @@ def test_a_study_runs_and_then_repeats_only_what_changed(
     }
     said = run("--snakemake=--keep-going", status=2)
     steps = re.findall(r"^\[.*\] (.*?)(?: \d+)?$", said, re.MULTILINE)
-    assert sorted(steps) == ["simulate bad", "simulate mine", "simulate new"]
+    assert sorted(steps) == ["select for designs", "simulate bad", "simulate mine", "simulate new"]
     assert re.search(r"error: Design bad failed on region \d \(slice \d+\) of sweeps", said)
     assert "l2.cfg of design mine changed" in said
     assert not list(results.glob("designs.*"))

@@ -32,15 +32,6 @@ SUITE_LOG = "results/.designs.log"
 T = TypeVar("T")
 
 
-def selection_flags(regions: int, seed: int, target_error: float | None = None) -> list[str]:
-    """Selection would stop at regions enough for a total. Intervals and close calls need them all.
-
-    A target that is out of reach makes it go on.
-    """
-    target = f"--target-error={target_error or 1e-4}"
-    return [f"--regions={regions}", f"--seed={seed}", target, "--region-slices=1"]
-
-
 def _plainly(method: Callable[[Any, Wildcards], T]) -> Callable[[Any, Wildcards], T]:
     @wraps(method)
     def of_wildcards(self: Any, wildcards: Wildcards) -> T:
@@ -162,7 +153,9 @@ class Study:
     @_plainly
     def select_flags(self, wildcards: Wildcards) -> list[str]:
         chosen = self._flow.workloads[wildcards.workload].select
-        return selection_flags(chosen.regions, chosen.seed, chosen.target_error)
+        given = chosen.model_dump(include={"regions", "seed", "target_error"}, exclude_unset=True)
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items() if value]
+        return [*flags, designs_flag(self._designs)]
 
     @_plainly
     def capture_inputs(self, wildcards: Wildcards) -> list[str]:

@@ -1,5 +1,6 @@
 """Swap regions for better stretches one at a time, as in Fedorov's exchange for experiments."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -28,6 +29,22 @@ class SquaredError(Protocol):
 
     def covariances(self, one: int) -> Floats:
         """A row of C."""
+
+
+@dataclass(frozen=True)
+class DenseError:
+    """A `SquaredError`, for slices few enough that all their covariances can be held."""
+
+    among: Floats
+    with_total: Floats
+    unexplained: float
+
+    @property
+    def variances(self) -> Floats:
+        return np.diag(self.among)
+
+    def covariances(self, one: int) -> Floats:
+        return np.asarray(self.among[one])
 
 
 class _Fit:

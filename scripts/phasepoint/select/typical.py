@@ -4,14 +4,12 @@ A slice's cost per instruction is taken to vary smoothly with its code, its neig
 length and its place in the run. The regions then follow as in Bayesian quadrature.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
 from phasepoint.select.draw import calibrate
-from phasepoint.select.exchange import exchange, fit_multipliers
+from phasepoint.select.exchange import DenseError, exchange, fit_multipliers
 from phasepoint.select.model import Model
 from phasepoint.select.partition import Floats, Integers, sum_by
 from phasepoint.select.profile import UNMARKED_DIMENSIONS
@@ -76,22 +74,6 @@ class Landscape:
         return float(self.shares @ among @ self.shares)
 
 
-@dataclass(frozen=True)
-class _Error:
-    """A `SquaredError`, for slices few enough that all their covariances can be held."""
-
-    among: Floats
-    with_total: Floats
-    unexplained: float
-
-    @property
-    def variances(self) -> Floats:
-        return np.diag(self.among)
-
-    def covariances(self, one: int) -> Floats:
-        return np.asarray(self.among[one])
-
-
 def _offer(land: Landscape, drawn: Integers, share: float, seed: int) -> Integers:
     """`drawn`, then a random part of the rest, so that other seeds give other regions."""
     rates = land.sizes * np.exp(RARITY * land.rarity[land.atoms])
@@ -146,13 +128,13 @@ def _by_exchange(
     with_total = with_atoms @ land.shares + density
     with_total += _FIRM * (work.sum(axis=1) + sum_by(phases, land.shares)[phases[atoms]])
     # With no price on cost only differences in the error count, so any ceiling on it will do.
-    error = _Error(among, with_total, 4 * _FIRM * work.shape[1])
+    error = DenseError(among, with_total, 4 * _FIRM * work.shape[1])
     stretches = Stretches(offers, offers + 1)
     chosen = exchange(error, stretches, sizes, len(drawn), 0, np.inf, phases[atoms], _ROUNDS)
     sizes, work = sizes[chosen], work[chosen]
     among = among[np.ix_(chosen, chosen)] + _EXACT * work @ work.T
     with_total = with_total[chosen] + _EXACT * work.sum(axis=1)
-    fitted = fit_multipliers(_Error(among * np.outer(sizes, sizes), with_total * sizes, 0))
+    fitted = fit_multipliers(DenseError(among * np.outer(sizes, sizes), with_total * sizes, 0))
     return offers[chosen], fitted
 
 

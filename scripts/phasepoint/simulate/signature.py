@@ -1,7 +1,7 @@
 """`phasepoint signature`: what selection may know of a study's slices, whatever the designs.
 
 Code cannot tell a slice that fits a cache from one that does not. So each slice also gets its
-misses in a fixed ladder of caches, from 32 KiB to 32 MiB, as two more streams.
+misses in a fixed ladder of caches, from 32 KiB to 32 MiB, as one more stream.
 """
 
 import argparse
@@ -24,12 +24,13 @@ from phasepoint.formats.reuse import (
 )
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.streams import Stream, write_npz
+from phasepoint.select.terrain import EVENTS
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_files
 
-# For an instruction, a wrong prediction, an L1 miss and a miss on each rung. The rungs share the
-# cost of memory, as nobody knows where a design's last cache will lie.
-_CYCLES = np.array([1, 10, 10, *[20] * RUNGS])
+# For an instruction, a wrong prediction, and a miss that gets as far as each level. The rungs share
+# the cost of memory, as nobody knows where a design's last cache will lie.
+_CYCLES = np.array([1, 10, *(10 + 20 * np.arange(RUNGS + 1))])
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -47,15 +48,12 @@ def _code_stream(code: Stream, lengths: Counts) -> Stream:
     return Stream(code.name, joining @ code.counts)
 
 
-def _memory_streams(events: Counts) -> list[Stream]:
-    """Where the time goes, and each level's misses on one scale, so that rare ones count too."""
-    misses = events[:, -1 - RUNGS :]
-    relative = 1000 * misses / np.maximum(misses.mean(axis=0), 1)
-    # Selection takes a slice with an empty vector for one that was lost.
-    return [
-        Stream("stalls", csr_array(events * _CYCLES)),
-        Stream("misses", csr_array(relative + 1)),
-    ]
+def memory_streams(events: Counts) -> list[Stream]:
+    """From instructions, wrong predictions, L1 misses and the misses on each rung."""
+    # A miss counts only at the last level that it misses, so that each kind has a price of its own.
+    kinds = events.copy()
+    kinds[:, 2:-1] -= events[:, 3:]
+    return [Stream(EVENTS, csr_array(kinds * _CYCLES))]
 
 
 def run(args: argparse.Namespace) -> None:
@@ -79,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
         folded(rows, count), np.cumsum([len(_CYCLES), 1, CLASSES]), axis=1
     )
     (code,), _, _, notes = from_traces(args.profile, interval)
-    streams = [_code_stream(code, events[:, 0]), *_memory_streams(events)]
+    streams = [_code_stream(code, events[:, 0]), *memory_streams(events)]
     younger = rows[:count, -CLASSES:]
     slices = Slices(interval, notes.threads or 1, events[:, 0], new_lines[:, 0], reused, younger)
     with atomic_files(args.output) as scratch:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from phasepoint.formats.kinds import Kind
 from phasepoint.formats.outcomes import Outcome
-from phasepoint.formats.reuse import Slices
+from phasepoint.formats.reuse import Counts, Slices
 from phasepoint.simulators.design import Design, Invocation, Job, Source
 
 if TYPE_CHECKING:
@@ -99,6 +99,13 @@ class Runnable(Simulator, Generic[D]):
     ) -> "tuple[list[Stream], Slices]":
         """Cut the slices, and describe each. `run` is as for `capture`."""
         raise NotImplementedError
+
+    def warmups(self, slices: Slices, design: D | None) -> Counts:
+        """For each slice, the instructions that would be simulated before it.
+
+        Slices are ranked with None, for a typical design, so that no design changes their order.
+        """
+        return 0 * slices.instructions
 
     def capture_kind(self, designs: Sequence[D]) -> str | None:
         """Tells apart captures that cannot stand in for each other. None if it needs none."""

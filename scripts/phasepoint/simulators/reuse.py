@@ -7,10 +7,13 @@ Eeckhout, Luo, De Bosschere and John's boundary line reuse latency (2005).
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phasepoint.formats.reuse import CLASSES, LINE_BYTES, Slices
+from phasepoint.formats.reuse import CLASSES, LINE_BYTES, Counts, Slices
 
 TOLERATED_SHARE = 0.005
+TYPICAL_CACHE = 2 << 20
+"""The bytes of the largest cache, where no design says."""
 # Real caches are not fully associative, nor quite LRU, so they keep some older lines too.
 _REACH = 2
 
@@ -21,16 +24,33 @@ class Warmup(NamedTuple):
     """The lines left cold that the cache might hold, over a mean slice's misses."""
 
 
-def measured_warmup(slices: Slices, number: int, cache_bytes: int, most: int | None) -> Warmup:
-    """The shortest that leaves next to nothing cold. It is at least a slice, for predictors."""
+class Warmups(NamedTuple):
+    """The same for every slice."""
+
+    instructions: Counts
+    cold_shares: NDArray[np.float64]
+
+
+def measured_warmups(slices: Slices, cache_bytes: int, most: int | None) -> Warmups:
+    """The shortest that leave next to nothing cold. Each is at least a slice, for predictors."""
     may_hit = slices.younger < _REACH * cache_bytes // LINE_BYTES
     sure_misses = (slices.new_lines.sum() + slices.reused[~may_hit].sum()) / len(slices)
-    at_stake = slices.reused[number] * may_hit[number] / sure_misses
-    before = slices.instructions[:number]
+    at_stake = slices.reused * may_hit / (sure_misses or 1)
+    numbers, starts = np.arange(len(slices)), np.r_[0, np.cumsum(slices.instructions)[:-1]]
+    found = Warmups(np.zeros(len(slices), dtype=np.int64), np.zeros(len(slices)))
     for reach in range(CLASSES):
-        length = int(before[-(1 << reach) :].sum())
-        if most is not None and round(length / slices.interval) * slices.interval > most:
-            return Warmup(min(most, length), float(np.sum(at_stake[reach:])))
-        if (cold := float(np.sum(at_stake[reach + 1 :]))) <= TOLERATED_SHARE:
-            break
-    return Warmup(length, cold)
+        lengths = starts[numbers] - starts[(numbers - (1 << reach)).clip(0)]
+        cold = at_stake[numbers, reach + 1 :].sum(axis=1)
+        cut = np.zeros(len(numbers), dtype=bool)
+        if most is not None:
+            cut = np.rint(lengths / slices.interval) * slices.interval > most
+            lengths[cut] = lengths[cut].clip(max=most)
+            cold[cut] += at_stake[numbers[cut], reach]
+        found.instructions[numbers], found.cold_shares[numbers] = lengths, cold
+        numbers = numbers[~cut & (cold > TOLERATED_SHARE)]
+    return found
+
+
+def measured_warmup(slices: Slices, number: int, cache_bytes: int, most: int | None) -> Warmup:
+    lengths, cold_shares = measured_warmups(slices, cache_bytes, most)
+    return Warmup(int(lengths[number]), float(cold_shares[number]))

@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 
 from phasepoint.formats.outcomes import Outcome
+from phasepoint.formats.reuse import Counts, Slices
 from phasepoint.simulators.base import Runnable
 from phasepoint.simulators.command.settings import CommandDesign
 from phasepoint.simulators.design import Invocation, Job
-from phasepoint.simulators.reuse import Warmup, measured_warmup
+from phasepoint.simulators.reuse import TYPICAL_CACHE, Warmup, measured_warmup, measured_warmups
 
 _TABLE = "results.csv"
 
@@ -22,6 +23,10 @@ class Command(Runnable[CommandDesign]):
     name = "command"
     settings = CommandDesign
     takes_threads = False
+
+    def warmups(self, slices: Slices, design: CommandDesign | None) -> Counts:
+        limits = (design.largest_cache, design.max_warmup) if design else (TYPICAL_CACHE, None)
+        return measured_warmups(slices, *limits).instructions
 
     def command(self, design: CommandDesign, job: Job) -> Invocation:
         warmup = _warmup(design, job).instructions
