@@ -175,3 +175,11 @@ def test_valgrinds_own_look_at_an_output_does_not_make_it_an_input(program, buil
     assert main([*words, *map(str, built("native/valgrind", "native/files"))]) == 0
     files = read_origin(Path("results/profile")).files
     assert "plain" not in files and files["resume"] == "absent"
+
+
+def test_a_run_that_is_cut_short_leaves_no_temporary_file(program, monkeypatch):
+    script = 'echo 1 > journal; test "$STOP" && exit; rm journal'
+    program.first("--", "sh", "-c", script)
+    monkeypatch.setenv("STOP", "1")
+    program.run("--same-as=results/survey.json", "--option=last_slice=1", output="again.json")
+    assert tree() == {}

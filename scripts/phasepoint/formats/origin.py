@@ -39,6 +39,8 @@ class Origin:
     """False if only the named files and their libraries are known."""
     adopted: bool = False
     """Measured before origins were kept, so that only some settings are known."""
+    temporary: list[str] = field(default_factory=list)
+    """The files that it makes and removes, which a run that is cut short would leave."""
 
     def renamed(self, name: Callable[[str], str]) -> Self:
         return replace(
@@ -48,6 +50,7 @@ class Origin:
             series={name(path): [*map(name, names)] for path, names in self.series.items()},
             programs={name(program): name(path) for program, path in self.programs.items()},
             outputs=[*map(name, self.outputs)],
+            temporary=[*map(name, self.temporary)],
         )
 
 

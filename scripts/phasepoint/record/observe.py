@@ -112,7 +112,13 @@ class Observation:
             stdin=stdin_digest(self.workload, digests) if self.seen[Event.STANDARD_INPUT] else None,
             outputs=[portable(change.path) for change in self.changes],
             needs_undo=self.needs_undo,
+            temporary=[portable(path) for path in sorted(self._temporary())],
         )
+
+    def _temporary(self) -> set[Path]:
+        made = self.seen[Event.REPLACED] | self.seen[Event.MODIFIED]
+        lasting = {change.path for change in self.changes}
+        return {path for path in made - lasting if not os.path.lexists(path)}
 
     def files_only_read(self) -> set[Path]:
         read = self._inputs(Event.READ)

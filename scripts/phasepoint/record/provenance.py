@@ -94,7 +94,7 @@ class Provenance:
         """Must read what the run that found the origin `stored` read."""
         origin = revealed(stored, self.workload, self.key)
         undone = origin.outputs if origin.needs_undo or cut_short else []
-        paths = [Path(name).absolute() for name in undone]
+        paths = [Path(name).absolute() for name in undone + origin.temporary * cut_short]
         with taking_turns(paths), Digests(self.results) as digests:
             self._require_unchanged(origin, digests)
             with guarded(self.results) as journal:

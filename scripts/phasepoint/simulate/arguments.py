@@ -40,7 +40,8 @@ def source_of(args: argparse.Namespace, interval: int, folder: Path | None = Non
     files = visible_files(workload)
     inherited = (n for n in workload.inherited if reaches_program(n, workload.command, files))
     origin = args.same_as and read_origin(args.same_as)
-    outputs = revealed(origin, workload, digest_key(args.workload)).outputs if origin else []
+    known = origin and revealed(origin, workload, digest_key(args.workload))
+    outputs = known.outputs + known.temporary if known else []
     return Source(
         folder,
         interval,
