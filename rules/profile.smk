@@ -36,11 +36,11 @@ def first_run(flow, wildcards):
     names = flow.survey_backends(wildcards)
     # A cluster's node reads this again, and may see a GPU that the login node did not build for.
     built = [name for name in names if Path(*flow.built([name])).exists()]
-    return measurements.survey(built if workflow.remote_exec else names)
+    return measurements.survey(flow, wildcards, built if workflow.remote_exec else names)
 
 
 checkpoint survey:
-    """Run once, natively, to see which markers the program has."""
+    """Run natively, to see which markers the program has, and find more if it needs them."""
     input:
         fresh.inputs(first_run),
     output:
@@ -66,7 +66,7 @@ checkpoint survey:
 
 
 rule profile:
-    """Count the basic blocks of every slice, on the CPU and the GPU in one run."""
+    """Count or sample the code of every slice, on the CPU and the GPU in one run."""
     input:
         fresh.inputs(measurements.profile),
     output:
@@ -75,6 +75,8 @@ rule profile:
     log:
         step="results/{workload}/logs/profile.log",
         program="results/{workload}/logs/profile.output",
+    # A native profile is timed too, so nothing may run beside it.
+    threads: lambda wildcards, input: workflow.cores if flow.steady in input else 1
     resources:
         gpu=flow.gpus_needed,
         timeout_s=flow.timeout_s,

@@ -9,7 +9,7 @@ flow = Flow(config, checkpoints)
 
 
 def pilot_files(plan, wildcards):
-    return timing_files(wildcards, plan.pilots)
+    return timing_files(wildcards, plan.all_pilots)
 
 
 def pilot_flags(plan, wildcards):

@@ -62,3 +62,15 @@ rule match:
             --markers {input.markers:q} \
             --output {output.times:q} 2>{log:q}
         """
+
+
+use rule match as match_profile with:
+    input:
+        traces="results/{workload}/profile",
+        profile="results/{workload}/profile",
+        markers=rules.aggregate.output.markers,
+    output:
+        times="results/{workload}/timing/profile.csv",
+    log:
+        "results/{workload}/logs/match-profile.log",
+    localrule: True

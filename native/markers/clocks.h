@@ -6,11 +6,7 @@
 #include <unistd.h>
 #include <x86intrin.h>
 
-#include <cstdint>
-
-struct Times {
-    uint64_t nanoseconds, ticks, cycles;
-};
+#include "../common/stamps.h"
 
 class Clocks {
 public:

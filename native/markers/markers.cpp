@@ -26,28 +26,11 @@ PHASEPOINT_EXPORT __attribute__((noipa)) void phasepoint_cut(uint64_t token, uin
 
 namespace {
 
-struct Header {
-    char magic[8];
-    uint32_t version;
-    int32_t rank;
-    uint32_t announced_name;
-    int32_t pid;
-    uint32_t unused[2];
-};
-
-struct Stamp {
-    uint32_t name : 24, source : 8;
-    uint32_t launch;
-    Times times;
-};
-
 struct __attribute__((packed)) KernelTime {
     uint32_t launch;
     uint64_t nanoseconds;
 };
 
-static_assert(sizeof(Header) == 32 && sizeof(Stamp) == 32);
-constexpr PhasepointSource SOURCE_PROCESS = 0;  // its start and exit
 constexpr size_t PAGE = 4096, LARGEST_CHUNK = 1 << 20;
 
 [[noreturn]] void leave(int status) {
@@ -95,8 +78,7 @@ struct Process {
         if (getenv("PHASEPOINT_COUNT_CYCLES")) clocks.count_cycles();
         grow();
         header = reinterpret_cast<Header *>(next++);
-        int32_t rank = launched_rank();
-        *header = {{'P', 'P', 'M', 'A', 'R', 'K', 'S', 0}, 1, rank, 0, pid, {}};
+        *header = marks_header(launched_rank(), pid);
         stamp(SOURCE_PROCESS, "START", 0);
     }
 

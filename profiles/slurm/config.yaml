@@ -35,6 +35,7 @@ set-resources:
     <<: *measures
     runtime: 240 * attempt
   profile_for_designs: *profiles
+  profile_in_simulator: *profiles
   capture: *profiles
   simulate_whole: *profiles
 

@@ -44,7 +44,7 @@ def test_the_pipeline_surveys_profiles_and_selects_under_a_launcher(
     config = {"workloads": {"w": workload}, "select": {"regions": 4}, "timing": {"pilots": 1}}
     snakemake(tmp_path, "results/w/regions.csv", config=config)
     results = tmp_path / "results/w"
-    assert read_survey(results / "survey.json") == "mpi"
+    assert read_survey(results / "survey.json").markers == "mpi"
     assert read_notes(results / "profile.json").ranks == 2
     check_joint_profile(*load_profile(results))
 

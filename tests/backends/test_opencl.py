@@ -60,7 +60,7 @@ def test_a_cpu_device_runs_each_kernel_in_its_own_slice(stages, kernels):
 
 def test_the_survey_finds_opencl(stages, kernels):
     stages.record("survey", [kernels, 2], [*LAYER, "openmp", "mpi"], output="survey.json")
-    assert read_survey(stages.folder / "survey.json") == "opencl"
+    assert read_survey(stages.folder / "survey.json").markers == "opencl"
 
 
 def test_a_hang_ends_at_the_time_out_and_names_the_kernel(stages, kernels):

@@ -38,7 +38,7 @@ def test_a_toy_profiler_and_marker_source_run_in_the_pipeline(
 
     regions = read_regions(tmp_path / targets[0])
     assert sorted(region.weight for region in regions) == pytest.approx([0.25, 0.75], abs=0.01)
-    assert read_survey(tmp_path / "results/yielding/survey.json") == "yields"
+    assert read_survey(tmp_path / "results/yielding/survey.json").markers == "yields"
     assert read_markers(tmp_path / targets[1]) == ["mark:yield"] * 7 + ["EXIT"]
     said = phasepoint("doctor", env=env, cwd=tmp_path).stdout
     assert all(words in said for words in ("that the program prints", "sched_yield", "accel-sim"))

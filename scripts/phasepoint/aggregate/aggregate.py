@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,14 @@ from phasepoint.aggregate.placement import (
     share_left_out,
     working_threads,
 )
+from phasepoint.aggregate.sampled import sampled_stream
 from phasepoint.aggregate.timeline import build_timeline
+from phasepoint.backends.native.places import working_threads as sampled_threads
 from phasepoint.formats.blocks import ProfileNotes, write_blocks, write_notes
 from phasepoint.formats.imported import FOLDER, Imported, read_imported
 from phasepoint.formats.markers import EXIT, INTERVAL, write_markers
 from phasepoint.formats.runs import read_run
+from phasepoint.formats.samples import read_samples
 from phasepoint.formats.stamps import LAUNCH_SOURCES, read_processes
 from phasepoint.formats.streams import Stream, write_npz
 from phasepoint.formats.vectors import write_bb
@@ -59,6 +63,10 @@ def _join(
     )
     table, sizes = cpu_columns(blocks, keep_spinning) if name == "cpu" else gpu_columns(blocks)
     counts = executions @ sizes
+    return _named(name, counts, table)
+
+
+def _named(name: str, counts: csr_array, table: pd.DataFrame) -> tuple[Stream, pd.DataFrame]:
     counts.sort_indices()
     table.insert(0, "id", stable_ids(name, table))
     table.insert(0, "column", table.index)
@@ -71,7 +79,8 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
         name: [read_counts(path) for path in sorted(profile.glob(f"*.{name}"))]
         for name in ("cpu", "gpu")
     }
-    if not any(traces.values()):
+    samples = read_samples(profile)
+    if not samples and not any(traces.values()):
         raise InputError(f"{profile}: holds no counts. No profiler was attached to the run.")
     marker_ns = []
     if interval:
@@ -88,10 +97,7 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
             for name, expected in (("cpu", bool(traces["cpu"])), ("gpu", launches))
             if expected
         }
-    streams, tables = zip(
-        *(_join(name, parts, len(markers), bool(interval)) for name, parts in placed.items()),
-        strict=True,
-    )
+    joined = [_join(name, parts, len(markers), bool(interval)) for name, parts in placed.items()]
     notes = ProfileNotes(
         slices=len(markers),
         interval=interval,
@@ -100,6 +106,18 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
         marker_ns=marker_ns,
         threads=working_threads(traces["cpu"]),
     )
+    if samples:
+        vectors, pieces, left_out = sampled_stream(samples, processes, timeline)
+        joined.insert(0, _named("cpu", vectors, pieces))
+        notes = replace(
+            notes,
+            ranks=len({max(process.rank, 0) for process in processes if len(process.stamps)}),
+            share_left_out=left_out,
+            threads=sampled_threads(samples.taken),
+            sampling=samples.means,
+            samples=len(samples.taken),
+        )
+    streams, tables = zip(*joined, strict=True)
     return streams, tables, markers, notes
 
 

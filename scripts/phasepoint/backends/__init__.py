@@ -15,7 +15,7 @@ def choices() -> dict[str, list[str]]:
     cpu, gpu = ([p for p in PROFILERS.values() if p.stream == stream] for stream in ("cpu", "gpu"))
     return {
         "markers": ["auto", *MARKER_SOURCES, "none"],
-        "cpu_profiler": [*(profiler.name for profiler in cpu), "none"],
+        "cpu_profiler": ["auto", *(profiler.name for profiler in cpu), "none"],
         "gpu_profiler": [profiler.name for profiler in gpu],
         "gpu_counts": list(dict.fromkeys(unit for profiler in gpu for unit in profiler.counts)),
     }

@@ -30,6 +30,8 @@ class Launch:
     """The program's own environment."""
     variables: dict[str, str] = field(default_factory=dict)
     wrappers: list[str] = field(default_factory=list)
+    uses_ptrace: bool = False
+    """As a back end's own, for one that needs it only in some runs."""
 
     def add_to_list(self, variable: str, library: Word) -> None:
         """Put a library first in a colon-separated variable, such as LD_PRELOAD."""
@@ -82,6 +84,9 @@ class Backend(ABC):
     @abstractmethod
     def wrap(self, launch: Launch) -> None: ...
 
+    def finish(self, traces: Path) -> None:  # noqa: B027 (most leave their traces as they are)
+        """Called after a profile's run, while the program's files are as it saw them."""
+
     @classmethod
     def steering(cls, own: Mapping[str, str]) -> dict[str, str]:
         """Variables with which it changes the code that runs. The baseline gets it too, if any."""
@@ -123,6 +128,8 @@ class MarkerSource(Backend):
     """Stands for it in stamps, so it never changes. formats/stamps.py gives the ranges."""
     priority: ClassVar[int]
     """The survey chooses the highest that it sees, and among equals the one seen most often."""
+    refines: ClassVar[str | None] = None
+    """The `markers` that it passes too. The survey keeps to those unless their slices are long."""
     static_signs: ClassVar[tuple[bytes, ...]] = ()
     """Text of its runtime. A program that holds it calls the runtime past any preloaded library."""
 

@@ -130,10 +130,10 @@ class Flow:
             self.await_declaration(wildcards)
             with plain_errors():
                 settings = self.workloads[wildcards.workload]
-                markers = declared_markers(settings) or read_survey(
-                    Path(self._checkpoints.survey.get(workload=wildcards.workload).output.survey)
-                )
-                return choose(Plan(settings, markers), wildcards)
+                if markers := declared_markers(settings):
+                    return choose(Plan(settings, markers), wildcards)
+                survey = self._checkpoints.survey.get(workload=wildcards.workload).output.survey
+                return choose(Plan.after(settings, read_survey(Path(survey))), wildcards)
 
         return of_wildcards
 

@@ -19,7 +19,7 @@ from snakemake.io import IOFile
 
 from phasepoint.formats.origin import Origin, read_origin
 from phasepoint.formats.workload import Workload, digest_key, private_file, read_private_workload
-from phasepoint.pipeline.flow import Flow, Wildcards, plain_errors
+from phasepoint.pipeline.flow import Flow, Wildcards, plain_errors, repeated
 from phasepoint.pipeline.guards import is_in_use
 from phasepoint.pipeline.measurements import BACK_ENDS, Measurement
 from phasepoint.pipeline.node import require_same_node
@@ -114,7 +114,7 @@ class Freshness:
             with plain_errors():
                 measurement = describe(self._flow, wildcards)
             inputs = [str(folder / "workload.json"), *self._flow.built(measurement.backends)]
-            inputs += measurement.needs.values()
+            inputs += [*measurement.needs.values(), *self._flow.built(measurement.fallback)]
             output = folder / measurement.output
             if not self._workflow.is_main_process or not output.exists() or self._is_forced(output):
                 return inputs
@@ -136,6 +136,7 @@ class Freshness:
                 f"--workload=results/{wildcards.workload}/workload.json",
                 *("--backends", *self._flow.built(measurement.backends)),
                 *(f"--{flag}={path}" for flag, path in measurement.needs.items()),
+                *repeated("--fallback", self._flow.built(measurement.fallback)),
                 *measurement.flags,
                 f"--settings={json.dumps(measurement.settings())}",
             ]

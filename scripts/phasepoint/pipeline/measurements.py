@@ -7,9 +7,11 @@ from pathlib import Path
 
 from phasepoint.backends import BACKENDS
 from phasepoint.backends.files import Files
+from phasepoint.backends.native import Native
 from phasepoint.formats.origin import read_origin
 from phasepoint.formats.regions import read_regions
 from phasepoint.pipeline.flow import Flow, Wildcards
+from phasepoint.pipeline.plan import counts_exactly
 
 BACK_ENDS, TIMING_METHOD = "back ends", "timing method"
 
@@ -24,6 +26,8 @@ class Measurement:
     """Its other inputs, by flag."""
     depends_on: Mapping[str, str] = field(default_factory=dict)
     """Settings that are not among its flags."""
+    fallback: Sequence[str] = ()
+    """Back ends for a second try."""
 
     def settings(self) -> dict[str, str]:
         pairs = (flag.removeprefix("--option=").removeprefix("--") for flag in self.flags)
@@ -41,13 +45,25 @@ def _profiled(wildcards: Wildcards) -> dict[str, str]:
     return {"same-as": f"{folder}/profile", "markers": f"{folder}/markers.txt"}
 
 
-def survey(backends: Sequence[str]) -> Measurement:
-    return Measurement("survey.json", [*backends, Files.name])
+def survey(flow: Flow, wildcards: Wildcards, backends: Sequence[str]) -> Measurement:
+    settings = flow.workloads[wildcards.workload]
+    earlier = read_origin(Path("results", wildcards.workload, "survey.json"))
+    flags = ["--search=always"] if settings.markers == Native.markers else []
+    # One that did search serves an exact profile too, and keeps its markers for the next report.
+    if counts_exactly(settings) and (not earlier or earlier.settings.get("search") == "never"):
+        flags = ["--search=never"]
+    return Measurement("survey.json", [*backends, Files.name], flags)
 
 
 def profile(flow: Flow, wildcards: Wildcards) -> Measurement:
     plan = flow.plan(wildcards)
-    return Measurement("profile", [*plan.profile_backends(), Files.name], plan.profile_flags())
+    backends, flags = [*plan.profile_backends(), Files.name], plan.profile_flags()
+    if plan.cpu_profiler != Native.name:
+        return Measurement("profile", backends, flags, fallback=plan.fallback())
+    # It runs as a timing run does. Following its files again would slow it down.
+    surveyed = {"same-as": f"results/{wildcards.workload}/survey.json"} if plan.survey else {}
+    flags += [*plan.pinning_flags(), *flow.tune_flags]
+    return Measurement("profile", backends, flags, surveyed | {"steady": flow.steady})
 
 
 def timing(flow: Flow, wildcards: Wildcards, run: str) -> Measurement:

@@ -16,7 +16,10 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "launcher": {"help": "starts the command, such as 'mpirun -np 2'"},
     "threads": {"type": int, "help": "default: OMP_NUM_THREADS, or every core"},
     "markers": {
-        "help": "cuda, opencl, sycl, openmp, mpi, user or none (default: found by a first run)"
+        "help": "cuda, opencl, sycl, openmp, mpi, user, loops or none (default: a first run tells)"
+    },
+    "cpu_profiler": {
+        "help": "native samples the real run; valgrind counts exactly (default: auto)"
     },
     "interval": {"type": count, "help": "cut every N instructions, as gem5 needs, not at markers"},
     "gpu_counts": {"help": "instructions (default), or branches: coarser CUDA vectors, sooner"},

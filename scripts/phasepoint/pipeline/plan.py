@@ -2,12 +2,15 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phasepoint.backends import MARKER_SOURCES, PROFILERS
 from phasepoint.backends.base import MarkerSource, Profiler
 from phasepoint.backends.files import Files
+from phasepoint.backends.native import Native
+from phasepoint.backends.valgrind import Valgrind
+from phasepoint.formats.survey import Site, Survey, sites_as_text
 from phasepoint.formats.workload import MPI_LAUNCHERS
 from phasepoint.pipeline.workloads import WorkloadSettings
 from phasepoint.support.errors import InputError
@@ -22,10 +25,30 @@ def declared_markers(settings: WorkloadSettings) -> str | None:
             f"config: workloads.{settings.name}: `cpu_profiler: command` and a `profiler` mapping "
             "go together. Give both or neither."
         )
+    _check_native(settings)
     profiler = PROFILERS.get(settings.cpu_profiler)
     if settings.interval or (profiler and not profiler.follows_markers):
         return "none"
-    return None if settings.markers == "auto" else settings.markers
+    return None if settings.markers in ("auto", Native.markers) else settings.markers
+
+
+def counts_exactly(settings: WorkloadSettings) -> bool:
+    """Such a profiler cannot cut at markers that were found in the program's code."""
+    return settings.cpu_profiler not in ("auto", Native.name)
+
+
+def _check_native(settings: WorkloadSettings) -> None:
+    in_intervals = settings.interval or settings.markers == "none"
+    if settings.cpu_profiler == Native.name and in_intervals:
+        raise InputError(
+            f"config: workloads.{settings.name}: `cpu_profiler: native` counts no instructions, so "
+            "it cannot cut at intervals. Remove one of the two settings."
+        )
+    if settings.markers == Native.markers and counts_exactly(settings):
+        raise InputError(
+            f"config: workloads.{settings.name}: `markers: loops` needs `cpu_profiler: native`. "
+            "Remove one of the two settings."
+        )
 
 
 def survey_backends(gpus: int) -> list[str]:
@@ -38,7 +61,8 @@ def possible_backends(settings: WorkloadSettings) -> list[str]:
     """All that the workload could need, whatever a survey finds and whichever node it runs on."""
     if markers := declared_markers(settings):
         plan = Plan(settings, markers)
-        return sorted({*plan.profile_backends(), *plan.timing_backends(), Files.name})
+        backends = {*plan.profile_backends(), *plan.fallback(), *plan.timing_backends()}
+        return sorted({*backends, Files.name})
     on_gpus = (
         settings.model_copy(update={"markers": m}) for m, s in MARKER_SOURCES.items() if s.needs_gpu
     )
@@ -65,6 +89,36 @@ def _window(settings: WorkloadSettings) -> Mapping[str, str]:
 class Plan:
     settings: WorkloadSettings
     markers: str
+    survey: Survey | None = None
+
+    @classmethod
+    def after(cls, settings: WorkloadSettings, survey: Survey) -> "Plan":
+        if not counts_exactly(settings):
+            return cls(settings, survey.markers, survey)
+        markers = "none" if survey.markers == Native.markers else survey.markers
+        return cls(settings, markers, replace(survey, sites=[]))
+
+    @property
+    def sites(self) -> list[Site]:
+        return self.survey.sites if self.survey else []
+
+    @property
+    def cpu_profiler(self) -> str:
+        if self.settings.cpu_profiler != "auto":
+            return self.settings.cpu_profiler
+        is_native = self.source and self.survey and (self.survey.native or self.sites)
+        return Native.name if is_native else Valgrind.name
+
+    def fallback(self) -> list[str]:
+        """The back ends that take Valgrind's place if it fails, and run what is then timed."""
+        may_fail = self.settings.cpu_profiler == "auto" and self.cpu_profiler == Valgrind.name
+        return [Native.name, *Valgrind.timed_with] if may_fail and self.source else []
+
+    @property
+    def profile_is_pilot(self) -> bool:
+        """Counting a device's instructions would change the times."""
+        is_native = self.cpu_profiler == Native.name and self.metrics == ["wall_ns"]
+        return is_native and self.settings.timing.pilots > 0
 
     @property
     def source(self) -> type[MarkerSource] | None:
@@ -82,7 +136,12 @@ class Plan:
 
     @property
     def pilots(self) -> list[str]:
-        return self._runs("pilot", self.settings.timing.pilots)
+        """Those that are timing runs."""
+        return self._runs("pilot", self.settings.timing.pilots - self.profile_is_pilot)
+
+    @property
+    def all_pilots(self) -> list[str]:
+        return ["profile"] * self.profile_is_pilot + self.pilots
 
     @property
     def scoring_runs(self) -> list[str]:
@@ -100,15 +159,26 @@ class Plan:
             )
 
     def timing_backends(self) -> list[str]:
-        cpu = PROFILERS.get(self.settings.cpu_profiler) if self.source else None
+        cpu = PROFILERS.get(self.cpu_profiler) if self.source else None
         return [*self._marker_backends(), *(cpu.timed_with if cpu else ())]
 
     def _marker_backends(self) -> list[str]:
         nvtx = ["nvtx"] if "nvtx" in _window(self.settings) else []
-        return list(dict.fromkeys(["markers", *([self.source.name] if self.source else []), *nvtx]))
+        sources = ([self.source.name] if self.source else []) + [Native.name] * bool(self.sites)
+        return list(dict.fromkeys(["markers", *sources, *nvtx]))
+
+    def _marker_flags(self) -> list[str]:
+        found = [f"--option=sites={sites_as_text(self.sites)}"] if self.sites else []
+        return [*shared_flags(self.settings), *found]
+
+    def pinning_flags(self) -> list[str]:
+        settings = self.settings
+        # `threads` is for each rank, and the launcher binds the ranks itself.
+        pinned = settings.threads and Path(settings.words()[0]).stem not in MPI_LAUNCHERS
+        return [f"--threads={settings.threads}"] if pinned else []
 
     def profile_backends(self) -> list[str]:
-        cpu = [self.settings.cpu_profiler] if self.settings.cpu_profiler != "none" else []
+        cpu = [self.cpu_profiler] if self.cpu_profiler != "none" else []
         if not cpu and "gpu_ns" not in self.metrics:
             raise InputError(
                 f"{self.settings.name} launches no kernels, so with cpu_profiler: none there is "
@@ -120,11 +190,17 @@ class Plan:
                     f"{self.settings.name} is cut at instruction counts, where window.nvtx has no "
                     "meaning. Remove it, or set `markers: user` to cut at the range's edges."
                 )
+            if self.cpu_profiler == Native.name:
+                raise InputError(
+                    f"{self.settings.name} has no markers, and `cpu_profiler: native` cannot cut "
+                    "at intervals. Remove that setting, or give the program a longer run."
+                )
             return cpu
         gpu = self._gpu_profiler()
-        return [
+        cutting = (
             gpu.name if gpu and b == self.source.name else b for b in self._marker_backends()
-        ] + cpu
+        )
+        return list(dict.fromkeys([*cutting, *cpu]))
 
     def _gpu_profiler(self) -> type[Profiler] | None:
         """The chosen one, if it can follow these markers."""
@@ -145,7 +221,7 @@ class Plan:
 
     def profile_flags(self) -> list[str]:
         if self.markers != "none":
-            return [*shared_flags(self.settings), *self._gpu_flags()]
+            return [*self._marker_flags(), *self._gpu_flags()]
         options: dict[str, object] = {"interval": self.settings.interval or DEFAULT_INTERVAL}
         if own := self.settings.profiler:
             options |= own.model_dump(exclude_none=True) | {"command": shlex.join(own.command)}
@@ -154,11 +230,9 @@ class Plan:
     def timing_flags(self, run: str) -> list[str]:
         settings = self.settings
         with_baseline = run in self._runs("run", settings.timing.baselines)
-        # `threads` is for each rank, and the launcher binds the ranks itself.
-        pinned = settings.threads and Path(settings.words()[0]).stem not in MPI_LAUNCHERS
         return [
-            *shared_flags(settings),
-            *([f"--threads={settings.threads}"] if pinned else []),
+            *self._marker_flags(),
+            *self.pinning_flags(),
             *([f"--reported-time={settings.reported_time}"] if settings.reported_time else []),
             *(["--baseline"] if with_baseline else []),
         ]

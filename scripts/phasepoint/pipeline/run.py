@@ -24,6 +24,7 @@ from phasepoint.pipeline.stdin import drop_other_pipes, is_fed, redirection, sto
 from phasepoint.pipeline.upgrade import move_remembered_command
 from phasepoint.pipeline.workloads import names_work
 from phasepoint.record.staleness import STDIN_WANTED
+from phasepoint.simulators.base import Boundary
 from phasepoint.simulators.registry import exports
 from phasepoint.support.errors import InputError
 
@@ -143,6 +144,13 @@ def _remembering(
             update_private(file, **earlier)
 
 
+def _needed_for(target: str) -> dict[str, str]:
+    """A simulator that finds its regions by counting instructions needs an exact profile."""
+    export = exports().get(target.removeprefix("export/").rstrip("/"))
+    is_counted = export and export.takes == (Boundary.INSTRUCTIONS,)
+    return {"cpu_profiler": "valgrind"} if is_counted else {}
+
+
 def run(args: argparse.Namespace) -> int:
     check_name(args.name)
     validation: dict[str, Any] = {"validate_designs": True} if args.validate else {}
@@ -165,10 +173,12 @@ def run(args: argparse.Namespace) -> int:
     preparing = wanted == "prepare"
     target = Path("prepare") if preparing else folder / _TARGETS.get(wanted, wanted)
 
+    needed = {} if "cpu_profiler" in entry else _needed_for(wanted)
+
     with _draft(folder) as draft, _remembering(folder, settings, configured, dry):
 
         def attempt() -> int:
-            config = {"workloads": {args.name: settings}} | validation
+            config = {"workloads": {args.name: needed | settings}} | validation
             draft.write_text(yaml.safe_dump(config, allow_unicode=True), encoding="utf-8")
             return run_snakemake(target, [*configs, draft], flags, tries)
 

@@ -73,7 +73,7 @@ class Workload(Section):
     window: Annotated[Literal["auto", "all"] | Window, BeforeValidator(_window)] = Field(
         "auto", description="Or give a mapping with begin, end or nvtx."
     )
-    cpu_profiler: Annotated[str, _CHOICES["cpu_profiler"]] = "valgrind"
+    cpu_profiler: Annotated[str, _CHOICES["cpu_profiler"]] = "auto"
     profiler: OwnProfiler | None = None
     gpu_profiler: Annotated[str, _CHOICES["gpu_profiler"]] = "cupti"
     gpu_counts: Annotated[str, _CHOICES["gpu_counts"]] = "instructions"

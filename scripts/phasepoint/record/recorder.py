@@ -129,8 +129,11 @@ class Recorder:
             launch = Launch(traces.absolute(), profiling, self.options, self._environment())
             for backend in backends:
                 backend.wrap(launch)
+                launch.uses_ptrace |= backend.uses_ptrace
             launch.wrappers += wrappers
             duration, origin = self._run(launch, backends, steady, self.timeout_s, Path(links))
+            for backend in backends if profiling else ():
+                backend.finish(traces)
         write_origin(traces, replace(origin, settings=self.settings))
         return duration
 
@@ -158,7 +161,8 @@ class Recorder:
             "for CUDA, CUDA_INJECTION64_PATH. A wrapper script that clears these, or starts the "
             "program in a container or on another host, hides it: name the program itself. So "
             "does static linking. For a program with no kernel launches, OpenMP regions or "
-            "marks, set `markers: none` to profile in fixed intervals."
+            "marks, set `markers: loops` to find some in its code, or `markers: none` to profile "
+            "in fixed intervals."
         )
 
     def _steering(self, backend: str) -> dict[str, str]:
@@ -172,12 +176,11 @@ class Recorder:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(VARIABLE_PREFIX)}
         return inherited | self.workload.environment
 
-    def _watched(self, *ours: Path) -> AbstractContextManager[Watched]:
+    def _watched(self, may_trace: bool, *ours: Path) -> AbstractContextManager[Watched]:
         if self.known:
             return self.provenance.later_run(self.known, cut_short="last_slice" in self.options)
         if not self.follower:
             return self.provenance.first_run([], ours)
-        may_trace = not any(BACKENDS[name].uses_ptrace for name in self.folders)
         follower = working_follower(Files(self.follower).program, may_trace)
         built = self.follower.parent
         return self.provenance.first_run(follower, [*ours, built, built.with_name("tools")])
@@ -197,7 +200,9 @@ class Recorder:
             with (
                 program_log(self.log, secrets) as log,
                 tempfile.TemporaryDirectory(prefix=".partial-", dir=self.log.parent) as scratch,
-                self._watched(launch.traces, links, Path(scratch).absolute()) as watched,
+                self._watched(
+                    not launch.uses_ptrace, launch.traces, links, Path(scratch).absolute()
+                ) as watched,
             ):
                 mark = {RUN_ID: str(watched.journal.folder)}
                 words, variables = whole_command(workload, launch, watched, mark)

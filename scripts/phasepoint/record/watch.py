@@ -20,6 +20,8 @@ from phasepoint.support.errors import InputError
 # Rare, because looking at the traces takes a little time from the run being timed.
 LOOK_EVERY_S = 10.0
 _PIPELINE_LOOK_S = 1.0
+# A program that spins for ever is sampled, and counted in a trial, all the same.
+_NO_PROGRESS = (".names", ".places", ".modules", ".trial")
 PIPELINE_ID = "PHASEPOINT_PIPELINE"
 """The host and process id of the Snakemake behind this job, whose death ends the program."""
 
@@ -32,7 +34,7 @@ def _progress(traces: Path) -> tuple[int, int]:
         with suppress(FileNotFoundError):
             if path.suffix == ".marks":
                 markers = max(markers, count_markers(path))
-            elif path.suffix != ".names":
+            elif path.suffix not in _NO_PROGRESS:
                 size += path.stat().st_size
     return markers, size
 

@@ -123,4 +123,7 @@ def run(args: argparse.Namespace) -> None:
         )
         threads = notes.threads if notes else None
         regions = describe_regions(sample, profile)
+        if notes and notes.sampling:
+            # A simulator must not be given estimates to count to.
+            regions = [replace(r, first_instruction=None, instructions=None) for r in regions]
         write_regions(args.output, [replace(region, threads=threads) for region in regions])

@@ -28,7 +28,7 @@ def profile(root):
 
 @pytest.fixture(scope="module")
 def submitted_rules(root, tmp_path_factory):
-    """Each rule that becomes a Slurm job, and whether it claims every core."""
+    """Each rule that becomes a Slurm job, and whether it may claim every core."""
     cores = 97
     with SnakemakeApi() as api:
         workflow = api.workflow(
@@ -37,7 +37,7 @@ def submitted_rules(root, tmp_path_factory):
             workdir=tmp_path_factory.mktemp("rules"),
         )._workflow
         return {
-            rule.name: rule.resources["_cores"].value == cores
+            rule.name: (asked := rule.resources["_cores"]).is_evaluable() or asked.value == cores
             for rule in workflow.rules
             if rule.shellcmd and rule.name not in workflow._localrules
         }
@@ -55,7 +55,7 @@ def test_profiling_and_the_rules_that_claim_every_core_get_a_node_to_themselves(
         name: "--exclusive" in asked.get("slurm_extra", "")
         for name, asked in profile["set-resources"].items()
     }
-    profiling = ("profile", "profile_for_designs", "capture", "simulate_whole")
+    profiling = ("profile_for_designs", "profile_in_simulator", "capture", "simulate_whole")
     assert exclusive == submitted_rules | dict.fromkeys(profiling, True)
 
 
