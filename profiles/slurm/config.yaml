@@ -36,6 +36,7 @@ set-resources:
     runtime: 240 * attempt
   profile_for_designs: *profiles
   profile_in_simulator: *profiles
+  profile_reuse: *profiles
   capture: *profiles
   simulate_whole: *profiles
 

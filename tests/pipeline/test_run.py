@@ -99,7 +99,8 @@ def test_a_program_with_no_markers_gets_intervals_and_the_reason(run, tmp_path):
     run("plain", *QUICK, "--", "awk", "BEGIN { for (i = 0; i < 300000; i++) s += i }")
     assert summary_of(tmp_path, "plain")["metrics"] == {}
     assert "were not timed" in (tmp_path / "results/plain/report.html").read_text()
-    run("plain", "--target", "export/simpoint")
+    said = run("plain", "--target", "export/simpoint")
+    assert "profile reuse" in said.stderr and "not measured" not in said.stdout + said.stderr
     assert (tmp_path / "results/plain/export/simpoint/regions.weights").read_text()
 
 

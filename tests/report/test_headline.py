@@ -101,8 +101,9 @@ def test_an_untimed_run_of_one_slice_was_not_sampled_and_has_no_figures(report):
 def test_intervals_get_both_speed_ups_in_instructions(report):
     summary, _, page = report(GOOD, [], marker="INTERVAL")
     assert summary["instruction_speedup"] == 100
-    assert summary["instruction_net_speedup"] == pytest.approx(40 / 2.4)
-    assert "17× net speed-up" in page
+    # The warm-ups reach over all 52 slices up to the last region.
+    assert summary["instruction_net_speedup"] == pytest.approx(200 / 52)
+    assert "3.8× net speed-up" in page
 
 
 def test_a_stall_is_shown_apart_from_the_sampling_error(report):

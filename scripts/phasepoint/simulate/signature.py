@@ -6,6 +6,7 @@ misses in a fixed ladder of caches, from 32 KiB to 32 MiB, as one more stream.
 
 import argparse
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +14,13 @@ from scipy.sparse import csr_array
 
 from phasepoint.aggregate.aggregate import from_traces
 from phasepoint.formats.reuse import (
-    CLASSES,
-    MOST_SLICES,
     RUNGS,
     Counts,
-    Slices,
-    folded,
-    read_busiest,
     write_slices,
 )
-from phasepoint.formats.runs import read_run
 from phasepoint.formats.streams import Stream, write_npz
 from phasepoint.select.terrain import EVENTS
-from phasepoint.support.errors import InputError
+from phasepoint.simulators.reuse import read_observed
 from phasepoint.support.files import atomic_files
 
 # For an instruction, a wrong prediction, and a miss that gets as far as each level. The rungs share
@@ -63,23 +58,9 @@ def run(args: argparse.Namespace) -> None:
             for name in ("vectors.npz", "slices.npz"):
                 shutil.copyfile(args.profile / name, scratch(name))
         return
-    interval = read_run(args.profile).interval
-    assert interval is not None
-    rows = read_busiest(args.profile)[1]
-    if len(rows) > MOST_SLICES:
-        raise InputError(
-            f"The run has {len(rows):,} slices of {interval:,} instructions, and a study takes "
-            f"{MOST_SLICES:,}. Give a longer --interval."
-        )
-    # The run's remainder joins the last whole slice, so that no region is tiny.
-    count = max(1, len(rows) - 1)
-    events, new_lines, reused, _ = np.split(
-        folded(rows, count), np.cumsum([len(_CYCLES), 1, CLASSES]), axis=1
-    )
-    (code,), _, _, notes = from_traces(args.profile, interval)
-    streams = [_code_stream(code, events[:, 0]), *memory_streams(events)]
-    younger = rows[:count, -CLASSES:]
-    slices = Slices(interval, notes.threads or 1, events[:, 0], new_lines[:, 0], reused, younger)
+    slices, events = read_observed(args.profile)
+    (code,), _, _, notes = from_traces(args.profile, slices.interval)
+    streams = [_code_stream(code, slices.instructions), *memory_streams(events)]
     with atomic_files(args.output) as scratch:
         write_npz(scratch("vectors.npz"), streams)
-        write_slices(scratch("slices.npz"), slices)
+        write_slices(scratch("slices.npz"), replace(slices, threads=notes.threads or 1))

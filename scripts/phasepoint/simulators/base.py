@@ -14,6 +14,7 @@ from phasepoint.formats.kinds import Kind
 from phasepoint.formats.outcomes import Outcome
 from phasepoint.formats.reuse import Counts, Slices
 from phasepoint.simulators.design import Design, Invocation, Job, Source
+from phasepoint.simulators.reuse import TYPICAL_CACHE
 
 if TYPE_CHECKING:
     from phasepoint.formats.regions import Region
@@ -37,6 +38,8 @@ class Export:
     takes: tuple[Boundary, ...]
     fitted_to_gpu: bool = False
     """Whether the pipeline hands over the selection for GPU time, where there is one."""
+    takes_reuse: bool = False
+    """Whether it has --reuse and --cache, from which it measures the warm-up."""
 
 
 class Exporter(Protocol):
@@ -99,6 +102,10 @@ class Runnable(Simulator, Generic[D]):
     ) -> "tuple[list[Stream], Slices]":
         """Cut the slices, and describe each. `run` is as for `capture`."""
         raise NotImplementedError
+
+    def largest_cache(self, design: D) -> int:
+        """In bytes. The exports' warm-up is measured for the largest of any design."""
+        return TYPICAL_CACHE
 
     def warmups(self, slices: Slices, design: D | None) -> Counts:
         """For each slice, the instructions that would be simulated before it.

@@ -12,7 +12,8 @@ from phasepoint.simulators.threads import refuse_threads
 from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError
 
-DEFAULT_WARMUP_INSTRUCTIONS = 1_000_000
+DEFAULT_WARMUP_INSTRUCTIONS = 100_000_000
+"""Where it is not measured: about what real programs need for 2 MiB (docs/results.md)."""
 _LENGTH_TOLERANCE = 0.05
 _START_TOLERANCE = 0.5
 """Both are shares of an interval."""

@@ -56,7 +56,7 @@ def test_profiling_and_the_rules_that_claim_every_core_get_a_node_to_themselves(
         for name, asked in profile["set-resources"].items()
     }
     profiling = ("profile_for_designs", "profile_in_simulator", "capture", "simulate_whole")
-    assert exclusive == submitted_rules | dict.fromkeys(profiling, True)
+    assert exclusive == submitted_rules | dict.fromkeys([*profiling, "profile_reuse"], True)
 
 
 def test_only_the_runs_of_a_cuda_workload_ask_for_a_gpu(sinfo, snakemake, tmp_path):

@@ -24,6 +24,9 @@ class Command(Runnable[CommandDesign]):
     settings = CommandDesign
     takes_threads = False
 
+    def largest_cache(self, design: CommandDesign) -> int:
+        return design.largest_cache
+
     def warmups(self, slices: Slices, design: CommandDesign | None) -> Counts:
         limits = (design.largest_cache, design.max_warmup) if design else (TYPICAL_CACHE, None)
         return measured_warmups(slices, *limits).instructions

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class Gem5(Simulator):
     name = "gem5"
     exports = (
-        Export("simpoint", "simpoints", (Boundary.INSTRUCTIONS,)),
+        Export("simpoint", "simpoints", (Boundary.INSTRUCTIONS,), takes_reuse=True),
         Export("looppoint", "csv", (Boundary.ADDRESSES,)),
     )
     signature = r"^-+ Begin Simulation Statistics"

@@ -8,6 +8,7 @@ from pathlib import Path
 from phasepoint.formats.metrics import refuse_overwrite
 from phasepoint.formats.regions import Region
 from phasepoint.simulators import instructions
+from phasepoint.simulators.export_warmup import add_reuse, common_warmup
 from phasepoint.simulators.gem5.checkpoints import check_checkpoints, restore_numbers
 from phasepoint.simulators.options import advise
 from phasepoint.support.arguments import count
@@ -23,10 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--warmup",
         type=count,
-        default=instructions.DEFAULT_WARMUP_INSTRUCTIONS,
         metavar="INSTRUCTIONS",
-        help="before each region (%(default)s)",
+        help="before each region (as --reuse shows, or else "
+        f"{instructions.DEFAULT_WARMUP_INSTRUCTIONS})",
     )
+    add_reuse(parser)
     parser.add_argument(
         "--checkpoints",
         type=Path,
@@ -44,12 +46,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _advise_gem5(
     regions: Sequence[Region], interval: int, args: argparse.Namespace, weights: Path | None
 ) -> None:
+    spans = [instructions.Span(region.first_slice * interval, interval) for region in regions]
+    wanted = common_warmup(spans, [region.weight for region in regions], args)
     for number, region in zip(restore_numbers(len(regions)), regions, strict=True):
-        warmup = min(args.warmup, region.first_slice * interval)
+        warmup = min(wanted, region.first_slice * interval)
         start = region.first_slice * interval - warmup
         advise(f"region {region.region}: checkpoint {number}, start {start}, warm-up {warmup}")
     files = f"{args.output or 'SIMPOINTS'},{weights or 'WEIGHTS'}"
-    option = shlex.quote(f"--take-simpoint-checkpoints={files},{interval},{args.warmup}")
+    option = shlex.quote(f"--take-simpoint-checkpoints={files},{interval},{wanted}")
     advise(f"gem5: {option}")
 
 
@@ -69,13 +73,6 @@ def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     if args.checkpoints:
         check_checkpoints(args.checkpoints, regions, interval)
 
-    if args.numbers:
-        pairs = zip(regions, restore_numbers(len(regions)), strict=True)
-        write_text(args.numbers, "".join(f"{region.region} {n}\n" for region, n in pairs))
-    if weights:
-        write_text(weights, "".join(f"{region.weight:g} {region.region}\n" for region in regions))
-    else:
-        warn("only the simulation points are written. Add --weights FILE for their weights.")
     if interval:
         _advise_gem5(regions, interval, args, weights)
     else:
@@ -83,4 +80,11 @@ def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
             f"{args.regions}: does not give the slices' length. The files are right only if all "
             "slices have the same; state it in --interval."
         )
+    if args.numbers:
+        pairs = zip(regions, restore_numbers(len(regions)), strict=True)
+        write_text(args.numbers, "".join(f"{region.region} {n}\n" for region, n in pairs))
+    if weights:
+        write_text(weights, "".join(f"{region.weight:g} {region.region}\n" for region in regions))
+    else:
+        warn("only the simulation points are written. Add --weights FILE for their weights.")
     return "".join(f"{region.first_slice} {region.region}\n" for region in regions)

@@ -50,6 +50,9 @@ class Model(Runnable[ModelDesign]):
     settings = ModelDesign
     backends = (Valgrind.name,)
 
+    def largest_cache(self, design: ModelDesign) -> int:
+        return max(cache.size for cache in (design.l1i, design.l1d, design.l2, design.l3) if cache)
+
     def capture_kind(self, designs: Sequence[ModelDesign]) -> str:
         return f"{_history_lines(designs)} lines"
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 class Sniper(Simulator):
     name = "sniper"
-    exports = (Export("sniper", "sh", (Boundary.ADDRESSES, Boundary.INSTRUCTIONS)),)
+    exports = (
+        Export("sniper", "sh", (Boundary.ADDRESSES, Boundary.INSTRUCTIONS), takes_reuse=True),
+    )
     signature = r"^\s*\| Core 0\b"
 
     def exporter(self, name: str) -> Exporter:

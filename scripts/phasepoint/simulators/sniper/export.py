@@ -7,6 +7,7 @@ from phasepoint.formats.markers import read_markers, split_address
 from phasepoint.formats.regions import Region
 from phasepoint.simulators import instructions
 from phasepoint.simulators.addresses import NO_IMAGE, Point, add_sources, find_boundaries
+from phasepoint.simulators.export_warmup import add_reuse, each_warmup
 from phasepoint.simulators.script import command_line, shell_script
 from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError
@@ -22,18 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--warmup",
         type=count,
         metavar="N",
-        help=f"before each region: instructions ({instructions.DEFAULT_WARMUP_INSTRUCTIONS}), or "
-        "slices if regions go by address (everything before the region)",
+        help="before each region: instructions (as --reuse shows, or else "
+        f"{instructions.DEFAULT_WARMUP_INSTRUCTIONS}), or slices if regions go by address "
+        "(everything before the region)",
     )
+    add_reuse(parser)
     parser.add_argument(
         "--pinplay", action="store_true", help="Sniper was built with PinPlay, and not with SDE"
     )
 
 
 def _by_count(regions: Sequence[Region], args: argparse.Namespace) -> Iterator[list[str]]:
-    wanted = instructions.DEFAULT_WARMUP_INSTRUCTIONS if args.warmup is None else args.warmup
-    for before, length in instructions.spans(regions, args):
-        warmup = min(wanted, before)
+    spans = instructions.spans(regions, args)
+    for (before, length), warmup in zip(spans, each_warmup(spans, args), strict=True):
         script = f"roi-icount:{before - warmup}:{warmup}:{length}"
         words = ["--roi-script", "--no-cache-warming", "-s", script]
         # Sniper looks at the count only this often, so it would overshoot a short region.
