@@ -6,7 +6,7 @@ from pathlib import Path
 from phasepoint.backends import BACKENDS
 from phasepoint.pipeline.digest import stage_digest
 from phasepoint.pipeline import measurements
-from phasepoint.pipeline.flow import Flow
+from phasepoint.pipeline.flow import Flow, timing_files
 from phasepoint.pipeline.freshness import Freshness
 from phasepoint.pipeline.plan import window_flags
 
@@ -115,13 +115,18 @@ rule aggregate:
         """
 
 
+def timed_pilots(plan, wildcards):
+    return timing_files(wildcards, plan.pilots)
+
+
 rule window:
-    """Leave out start-up and shut-down, or find the user's region of interest."""
+    """Leave out start-up, tuning and shut-down, or find the user's region of interest."""
     input:
         markers=rules.aggregate.output.markers,
         vectors=rules.aggregate.output.vectors,
         blocks=rules.aggregate.output.blocks,
         notes=rules.aggregate.output.notes,
+        pilots=flow.from_plan(timed_pilots),
     output:
         window="results/{workload}/window.json",
     log:
@@ -137,5 +142,6 @@ rule window:
             --vectors {input.vectors:q} \
             --blocks {input.blocks:q} \
             --notes {input.notes:q} \
+            --runs {input.pilots:q} \
             --output {output.window:q} 2>{log:q}
         """

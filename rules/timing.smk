@@ -1,4 +1,4 @@
-# In: a workload, and its profile's markers. Out: timing/RUN.csv, with a row for each slice.
+# In: a workload, and its profile's markers. Out: timing/RUN.parquet, with a row for each slice.
 
 import sys
 
@@ -46,7 +46,8 @@ rule match:
         profile="results/{workload}/profile",
         markers=rules.aggregate.output.markers,
     output:
-        times="results/{workload}/timing/{run}.csv",
+        times="results/{workload}/timing/{run}.parquet",
+        for_scripts="results/{workload}/timing/{run}.csv",
     log:
         "results/{workload}/logs/match-{run}.log",
     # A run of other code than the profile's should stop the pipeline before more are spent.
@@ -60,7 +61,7 @@ rule match:
             --timing {input.traces:q} \
             --profile {input.profile:q} \
             --markers {input.markers:q} \
-            --output {output.times:q} 2>{log:q}
+            --output {output:q} 2>{log:q}
         """
 
 
@@ -70,7 +71,8 @@ use rule match as match_profile with:
         profile="results/{workload}/profile",
         markers=rules.aggregate.output.markers,
     output:
-        times="results/{workload}/timing/profile.csv",
+        times="results/{workload}/timing/profile.parquet",
+        for_scripts="results/{workload}/timing/profile.csv",
     log:
         "results/{workload}/logs/match-profile.log",
     localrule: True

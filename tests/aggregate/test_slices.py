@@ -1,37 +1,12 @@
-"""Matching and GPU blocks, by example and by property."""
+"""GPU blocks, by example and by property."""
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from phasepoint.aggregate.columns import gpu_columns
-from phasepoint.aggregate.match import partners
-from phasepoint.support.errors import InputError
 
 quick = settings(max_examples=50, derandomize=True, deadline=None)
-sequences = st.lists(st.sampled_from("abc"), min_size=1, max_size=40)
-
-
-@quick
-@given(sequences, st.randoms(use_true_random=False))
-def test_any_reordering_pairs_each_call_with_the_same_call(profiled, random):
-    timed = random.sample(profiled, len(profiled))
-    slices = partners(profiled, timed, whole=True).tolist()
-    assert [profiled[number] for number in slices] == timed
-    for marker in set(timed):
-        own = [number for number in slices if profiled[number] == marker]
-        assert own == sorted(set(own))
-
-
-@quick
-@given(sequences, st.data())
-def test_one_call_more_or_fewer_is_always_refused(markers, data):
-    shorter = list(markers)
-    del shorter[data.draw(st.integers(0, len(markers) - 1))]
-    for profiled, timed in ((markers, shorter), (shorter, markers)):
-        with pytest.raises(InputError, match="has no partner"):
-            partners(profiled, timed, whole=True)
 
 
 @quick

@@ -141,3 +141,12 @@ def test_an_open_edge_is_judged_by_the_work_that_the_user_chose():
 def test_a_window_that_cannot_be_says_why(begin, end, cause):
     with pytest.raises(InputError, match=cause):
         even(LOOP, begin, end)
+
+
+def test_the_window_begins_after_xlas_tuner_though_every_run_has_it():
+    tuner = ["gemm_fusion", "redzone_checker", "_Z17xla_fp_comparisonIfEvPT_S1_fmPi"]
+    loop = ["gemm_fusion", "add"] * 100
+    # A function that is compiled late is tuned late.
+    markers = [*tuner * 80, *loop, *tuner, *loop, "EXIT"]
+    assert 240 <= even(markers).first_slice <= 242
+    assert even(markers, begin="gemm_fusion#2").first_slice == 4

@@ -1,4 +1,4 @@
-"""`phasepoint time`: a timing run, made again if its markers are not the profile's."""
+"""`phasepoint time`: a timing run, made again if its markers are too unlike the profile's."""
 
 import argparse
 import sys
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
                 timer.time(traces)
                 try:
                     if markers:
-                        slice_times(traces, markers)
+                        slice_times(traces, markers, args.same_as)
                 except InputError as error:
                     raise _OddRunError(error) from None
                 timer.add_baseline(traces)

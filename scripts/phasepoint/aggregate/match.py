@@ -7,48 +7,31 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from phasepoint.aggregate.align import Aligner
 from phasepoint.aggregate.same_code import require_profiled_code
 from phasepoint.aggregate.timeline import Timeline, build_timeline
-from phasepoint.formats.markers import call_counts, read_markers
+from phasepoint.formats.differences import ADVICE, AGREEMENT, START_UP, SURPLUS
+from phasepoint.formats.long_tables import Columns, write_long_table
+from phasepoint.formats.markers import read_markers
 from phasepoint.formats.origin import origin_file
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.stamps import LAUNCH_SOURCES, read_processes
 from phasepoint.support.errors import InputError
-from phasepoint.support.files import atomic_path
-
-_ADVICE = (
-    "Every run must pass the same markers equally often: fix seeds and iteration counts, turn off "
-    "auto-tuning and load balancing, and check that the program runs the same code when profiled."
-)
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timing", type=Path, required=True, help="from `phasepoint time`")
     parser.add_argument("--markers", type=Path, required=True, help="the profile's markers.txt")
     parser.add_argument("--profile", type=Path, help="its traces, to check that the same code ran")
-    parser.add_argument("--output", type=Path, required=True, metavar="RUN.csv")
-
-
-def partners(profiled: Sequence[str], timed: Sequence[str], whole: bool) -> NDArray[np.int64]:
-    """For each timed slice, the profile's slice with the same marker and call count."""
-    sides = {
-        side: {key: n for n, key in enumerate(zip(markers, call_counts(markers), strict=True))}
-        for side, markers in (("the profile", profiled), ("this run", timed))
-    }
-    lonely = [
-        (number, side, other, key)
-        for side, other in (("the profile", "this run"), ("this run", "the profile"))
-        if whole or side == "this run"
-        for key, number in sides[side].items()
-        if key not in sides[other]
-    ]
-    if lonely:
-        number, side, other, (marker, count) = min(lonely)
-        raise InputError(
-            f"slice {number} of {side} (call {count} of {marker}) has no partner in {other}. "
-            f"The profile has {len(profiled):,} slices, this run {len(timed):,}. {_ADVICE}"
-        )
-    return np.array([sides["the profile"][key] for key in sides["this run"]])
+    parser.add_argument(
+        "--output",
+        type=Path,
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="RUN.csv",
+        help="a table, in Parquet if it ends in .parquet",
+    )
 
 
 def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
@@ -70,22 +53,56 @@ def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
     return times
 
 
-def slice_times(timing: Path, markers: Sequence[str]) -> dict[str, NDArray[np.int64]]:
+def _own_times(timing: Path) -> tuple[list[str], dict[str, NDArray[np.int64]], bool]:
+    """The run's markers, its times by its own slices, and whether it ran to its end."""
     last_slice = read_run(timing).last_slice
     timeline = build_timeline(read_processes(timing), "the timing run")
     whole = last_slice is None or last_slice >= len(timeline.markers) - 1
     # A run that was stopped early has no true last slice.
     kept = slice(None if whole else -1)
-    columns = {"slice": partners(markers, timeline.markers[kept], whole)}
-    gpu_ns = kernel_times(timeline)
-    for clock in ("wall_ns", "tsc_ticks"):
-        # Two processes can pass markers within one tick of the clock.
-        columns[clock] = np.maximum(np.diff(timeline.stamps[clock])[kept], 1)
-    if gpu_ns.any():
+    columns = {clock: _lengths(timeline, clock)[kept] for clock in ("wall_ns", "tsc_ticks")}
+    if (gpu_ns := kernel_times(timeline)).any():
         columns["gpu_ns"] = gpu_ns[kept]
     if len(timeline.leaders) == 1 and timeline.stamps["cycles"][1:].all():
         columns["cycles"] = np.diff(timeline.stamps["cycles"])[kept]
-    return columns
+    return timeline.markers[kept], columns, whole
+
+
+def _lengths(timeline: Timeline, clock: str) -> NDArray[np.int64]:
+    # Two processes can pass markers within one tick of the clock.
+    return np.asarray(np.maximum(np.diff(timeline.stamps[clock]), 1))
+
+
+def _profiled_ns(profile: Path | None, slices: int) -> NDArray[np.int64] | None:
+    processes = read_processes(profile) if profile else []
+    if not any(len(process.stamps) for process in processes):
+        return None
+    lengths = _lengths(build_timeline(processes, str(profile)), "wall_ns")
+    return lengths if len(lengths) == slices else None
+
+
+def slice_times(timing: Path, markers: Sequence[str], profile: Path | None) -> Columns:
+    """A row for each of the profile's slices, or of those that a run stopped early has reached."""
+    timed, times, whole = _own_times(timing)
+    aligner = Aligner(markers, timed)
+    if (partners := aligner.exact(whole)) is not None:
+        order = np.argsort(partners, kind="stable")
+        return {"slice": partners[order]} | {name: own[order] for name, own in times.items()}
+    if not whole:
+        raise InputError(
+            "this run passed markers that the profile lacks, and a run that is stopped early "
+            f"cannot be aligned with it. Time whole runs instead. {ADVICE}"
+        )
+    alignment = aligner.align(_profiled_ns(profile, len(markers)), times["wall_ns"])
+    slices = np.arange(len(markers))
+    shared = {name: alignment.share_out(own, aligner.profiled) for name, own in times.items()}
+    return {
+        "slice": slices,
+        **{name: values for name, (values, _) in shared.items()},
+        AGREEMENT: alignment.agreement.astype(np.int32),
+        START_UP: (slices < alignment.settled).astype(np.int32),
+        **{SURPLUS + name: surplus for name, (_, surplus) in shared.items()},
+    }
 
 
 def run(args: argparse.Namespace) -> None:
@@ -93,11 +110,10 @@ def run(args: argparse.Namespace) -> None:
     try:
         if args.profile:
             require_profiled_code(args.timing, args.profile)
-        columns = slice_times(args.timing, markers)
+        columns = slice_times(args.timing, markers, args.profile)
     except InputError as error:
         # With no origin it counts as stale, so the same command times it again.
         origin_file(args.timing).unlink(missing_ok=True)
         raise InputError(f"{args.timing}: {error}") from None
-    table = np.column_stack(list(columns.values()))[np.argsort(columns["slice"])]
-    with atomic_path(args.output) as scratch:
-        np.savetxt(scratch, table, "%d", ",", header=",".join(columns), comments="")
+    for path in args.output:
+        write_long_table(path, columns)

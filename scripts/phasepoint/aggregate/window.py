@@ -13,8 +13,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from phasepoint.aggregate.start_up import after_known_tuner
 from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
-from phasepoint.formats.markers import BEGIN, END, EXIT, INTERVAL, read_markers, slices_by_marker
+from phasepoint.formats.differences import START_UP as DIFFERING_START_UP
+from phasepoint.formats.long_tables import read_long_table
+from phasepoint.formats.markers import BEGIN, END, EXIT, INTERVAL, numbered, read_markers
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, write_window
@@ -67,6 +70,15 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--blocks", type=Path, metavar="FILE", help="names the loader's code")
     parser.add_argument("--notes", type=Path, metavar="profile.json", help="times a GPU's host")
+    parser.add_argument(
+        "--runs",
+        type=Path,
+        nargs="*",
+        action="extend",
+        default=[],
+        metavar="RUN.csv",
+        help="from `phasepoint match`; begin after a start-up that differs from the profile",
+    )
     parser.add_argument("--all", action="store_true", help="cover start-up and exit too")
     parser.add_argument("--begin", metavar="MARKER[#CALL]", help="start after this (first) call")
     parser.add_argument("--end", metavar="MARKER[#CALL]", help="stop at this (last) call")
@@ -93,18 +105,18 @@ def program_work(
 def default_window(markers: Sequence[str], work: Work) -> Window:
     """The run without its start-up and shut-down, at each end where they can be told."""
     last = len(markers) - 1
-    recurring = [
-        calls for calls in slices_by_marker(markers).values() if len(calls) >= RECURRING_CALLS
-    ]
+    names, (numbers,) = numbered(markers)
+    recurring = np.bincount(numbers) >= RECURRING_CALLS
     # A simulator's intervals have no cold launches to skip.
-    if not work or not recurring or markers[0] == INTERVAL:
+    if not work or not recurring.any() or markers[0] == INTERVAL:
         return Window(0, last)
-    firsts = [calls[0] for calls in recurring]
-    horizon = min(firsts) + FIRST_PASS_SHARE * len(markers)
+    # Markers are numbered in the order of their first calls.
+    firsts = np.searchsorted(np.maximum.accumulate(numbers), np.arange(len(names)))[recurring]
+    horizon = firsts[0] + FIRST_PASS_SHARE * len(markers)
     # After the loop's first, cold pass; or at the loop; or after the first marker.
-    starts = (max(first for first in firsts if first <= horizon) + 1, min(firsts), 1)
+    starts = (int(firsts[firsts <= horizon][-1]) + 1, int(firsts[0]), 1)
     # At the last marker that recurs, or before the slice that the program's exit ends.
-    ends = (max(calls[-1] for calls in recurring), last - (markers[last] == EXIT))
+    ends = (last - int(np.argmax(recurring[numbers[::-1]])), last - (markers[last] == EXIT))
     return Window(
         max((at for at in starts if START_UP.covers(work, slice(at))), default=0),
         min(
@@ -114,21 +126,34 @@ def default_window(markers: Sequence[str], work: Work) -> Window:
     )
 
 
-def _find(calls: dict[str, list[int]], wanted: str, default_index: int) -> int:
-    name, _, count = (wanted, "", "") if wanted in calls else wanted.rpartition("#")
-    if name not in calls or not (count.isdecimal() or not count):
+def _find(markers: Sequence[str], wanted: str, default_index: int) -> int:
+    name, _, count = (wanted, "", "") if wanted in markers else wanted.rpartition("#")
+    calls = [number for number, marker in enumerate(markers) if marker == name]
+    if not calls or not (count.isdecimal() or not count):
         raise InputError(f"window: the run has no marker {wanted}. markers.txt lists its markers.")
-    if count and not 1 <= int(count) <= len(calls[name]):
-        raise InputError(f"window: {name} has calls 1 to {len(calls[name])}, so no call {count}.")
-    return calls[name][int(count) - 1 if count else default_index]
+    if count and not 1 <= int(count) <= len(calls):
+        raise InputError(f"window: {name} has calls 1 to {len(calls)}, so no call {count}.")
+    return calls[int(count) - 1 if count else default_index]
 
 
-def find_window(markers: Sequence[str], work: Work, begin: str | None, end: str | None) -> Window:
-    calls = slices_by_marker(markers)
-    begin = begin or (BEGIN if BEGIN in calls else None)
-    end = end or (END if END in calls else None)
-    first = _find(calls, begin, 0) + 1 if begin else 0
-    last = _find(calls, end, -1) if end else len(markers) - 1
+def _settled(run: Path) -> int:
+    """The first slice after a start-up in which the run differs from the profile, or 0."""
+    if (columns := read_long_table(run)) is None:
+        raise InputError(f"{run}: is not a table as `phasepoint match` writes it. Match it again.")
+    return int(np.sum(columns.get(DIFFERING_START_UP, 0)))
+
+
+def find_window(
+    markers: Sequence[str], work: Work, begin: str | None, end: str | None, settled: int = 0
+) -> Window:
+    begin = begin or (BEGIN if BEGIN in markers else None)
+    end = end or (END if END in markers else None)
+    last = _find(markers, end, -1) if end else len(markers) - 1
+    if begin:
+        first = _find(markers, begin, 0) + 1
+    else:
+        names, (numbers,) = numbered(markers[: last + 1])
+        first = max(settled * (settled <= last), after_known_tuner(names, numbers))
     if last < first:
         raise InputError(
             f"window: it would begin at slice {first} and end at slice {last}. "
@@ -159,4 +184,5 @@ def run(args: argparse.Namespace) -> None:
         )
     blocks = read_blocks(args.blocks) if args.blocks else None
     work = program_work(streams, blocks, read_notes(args.notes) if args.notes else None)
-    write_window(args.output, find_window(markers, work, args.begin, args.end))
+    settled = max(map(_settled, args.runs), default=0)
+    write_window(args.output, find_window(markers, work, args.begin, args.end, settled))

@@ -10,6 +10,7 @@ from phasepoint.estimate.estimator import Estimate, estimate_ratio, estimate_tot
 from phasepoint.estimate.measured import Floats, Measured
 from phasepoint.estimate.paired import Sample, design_ratio
 from phasepoint.estimate.repeats import refuse_designs
+from phasepoint.estimate.unmatched import after_start_up, widened
 from phasepoint.formats.kinds import (
     REGION_INSTRUCTIONS,
     REGION_SLICES,
@@ -160,6 +161,7 @@ class Extrapolator:
                 return self._rate(metric, name, rate)
         runs = self._count(name)
         total = estimate_total(regions, runs, self._as_piloted(name))
+        total = widened(total, after_start_up(self._measured.files, name))
         return Result(metric, None if regions[0].unscaled else total, Sample(runs), "count")
 
     def compare(self, metric: str, baseline: "Extrapolator") -> Result:

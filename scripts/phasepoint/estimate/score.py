@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasepoint.estimate.estimator import estimate_total, multipliers, region_totals
+from phasepoint.estimate.estimator import Estimate, estimate_total, multipliers, region_totals
 from phasepoint.estimate.scoring import Scorer
 from phasepoint.estimate.stalls import Steady, without_stalls
+from phasepoint.estimate.unmatched import widened
 from phasepoint.formats.alternatives import Alternative, read_alternatives
+from phasepoint.formats.differences import ADVICE, MOST_UNMATCHED, Difference, difference_of
 from phasepoint.formats.estimates import FORMAT_VERSION
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.metrics import (
@@ -59,7 +61,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 def _read_runs(
     paths: Sequence[Path], metric: str, window: Window | None, markers: Sequence[str] | None
-) -> tuple[NDArray[np.float64], Window]:
+) -> tuple[NDArray[np.float64], Window, list[Difference]]:
     """A row for each run and a column for each slice, with 0 outside the window."""
     tables = [read_whole_run(path, metric) for path in paths]
     slices = max(len(table) for table in tables) if markers is None else len(markers)
@@ -84,7 +86,23 @@ def _read_runs(
         runs.append(slice_values(path, table, metric, numbers, np.array(True)))
         if not runs[-1].any():
             raise InputError(f"{path}: {metric} is 0 in every slice, so there is nothing to score.")
-    return np.pad(runs, ((0, 0), (window.first_slice, slices - 1 - window.last_slice))), window
+    differences = [
+        difference_of(table.loc[window.first_slice : window.last_slice], metric) for table in tables
+    ]
+    tables.clear()
+    outside = window.first_slice, slices - 1 - window.last_slice
+    return np.pad(runs, ((0, 0), outside)), window, differences
+
+
+def _refuse_unlike(paths: Sequence[Path], differences: Sequence[Difference]) -> None:
+    """`match` allows any start-up, and the window may hold one. Times vary, hence the margin."""
+    for path, difference in zip(paths, differences, strict=True):
+        if difference.unmatched > 2 * MOST_UNMATCHED:
+            raise InputError(
+                f"{path}: within the window, work worth {difference.unmatched:.0%} of it is in "
+                "this run or in the profile, but not in both. If they differ while they start, "
+                f"give the workload a pilot, or a later window.begin. {ADVICE}"
+            )
 
 
 def _check_within(path: Path, regions: Sequence[Region], window: Window) -> None:
@@ -112,12 +130,12 @@ def _figures(
     alternatives: Sequence[Alternative],
     runs: NDArray[np.float64],
     markers: Sequence[str] | None,
-    metric: str,
+    estimate: Estimate,
 ) -> dict[str, Any]:
     scorer = Scorer(runs.mean(axis=0), markers)
     region_runs, totals = region_totals(regions, runs), runs.sum(axis=1)
     return {
-        **asdict(estimate_total(regions, region_runs, metric)),
+        **asdict(estimate),
         "measured": totals.mean(),
         **asdict(scorer.score(regions)),
         "spread_percent": 100 * np.ptp(totals) / totals.mean(),
@@ -138,18 +156,15 @@ def _figures(
     }
 
 
-def _interval_despite_stalls(
-    regions: Sequence[Region], steady: Steady, metric: str
-) -> dict[str, float | None]:
+def _despite_stalls(regions: Sequence[Region], steady: Steady, metric: str) -> Estimate | None:
     """The usual interval allows for the stalls that the pilots saw, which this total lacks."""
     unpiloted = [replace(region, metric=None) for region in regions]
     found = estimate_total(unpiloted, region_totals(regions, steady.runs), metric)
     if found.high is None:
-        return {}
+        return None
     noise = (steady.noise_percent(regions) or 0) / 100 * found.estimate
     width = math.hypot(found.high - found.estimate, noise)
-    bounds = {"low": max(found.estimate - width, 0), "high": found.estimate + width}
-    return {**bounds, "rerun_low": None, "rerun_high": None}
+    return Estimate(found.estimate, max(found.estimate - width, 0), found.estimate + width)
 
 
 def score_runs(
@@ -158,21 +173,32 @@ def score_runs(
     runs: NDArray[np.float64],
     markers: Sequence[str] | None,
     metric: str,
+    differences: Sequence[Difference] = (),
 ) -> dict[str, Any]:
     """The content of `score.json`: every figure as measured, and again without the stalls."""
+
+    def figures(of: NDArray[np.float64], estimate: Estimate | None = None) -> dict[str, Any]:
+        estimate = estimate or estimate_total(regions, region_totals(regions, of), metric)
+        return _figures(regions, alternatives, of, markers, widened(estimate, differences))
+
     steady = without_stalls(runs, metric)
-    steady_figures = _figures(regions, alternatives, steady.runs, markers, metric)
     stall_percent = max(0, 100 * (1 - steady.runs.sum() / runs.sum()))
-    if stall_percent > MANY_STALLS_PERCENT:
-        steady_figures |= _interval_despite_stalls(regions, steady, metric)
+    stalled = stall_percent > MANY_STALLS_PERCENT
+    steady_figures = figures(
+        steady.runs, _despite_stalls(regions, steady, metric) if stalled else None
+    )
     return {
         "metric": metric,
         "regions": len(regions),
         "sampling_error_percent": steady_figures["error_percent"],
         "noise_percent": steady.noise_percent(regions),
         "stall_percent": stall_percent if len(runs) > 1 else None,
-        **_figures(regions, alternatives, runs, markers, metric),
+        **figures(runs),
         "without_stalls": steady_figures,
+        "differences": [
+            {f"{key}_percent": 100 * share for key, share in asdict(one).items()}
+            for one in differences
+        ],
     }
 
 
@@ -187,7 +213,8 @@ def run(args: argparse.Namespace) -> None:
     alternatives = read_alternatives(args.alternatives) if args.alternatives else []
     markers = read_markers(args.markers) if args.markers else None
     window = read_window(args.window) if args.window else None
-    runs, window = _read_runs(args.measurements, args.metric, window, markers)
+    runs, window, differences = _read_runs(args.measurements, args.metric, window, markers)
+    _refuse_unlike(args.measurements, differences)
     if not args.repeats:
         check_whole_runs(args.measurements, args.metric, runs)
     _check_within(args.regions, regions, window)
@@ -197,5 +224,5 @@ def run(args: argparse.Namespace) -> None:
     pilots = _pilots_among(args, regions, runs)
     for path in pilots:
         warn(f"{path} is the pilot that chose these regions, so a report will give no score.")
-    score = score_runs(regions, alternatives, runs, markers, args.metric)
+    score = score_runs(regions, alternatives, runs, markers, args.metric, differences)
     write_json(args.output, FORMAT_VERSION, score | {"includes_pilot": bool(pilots)})

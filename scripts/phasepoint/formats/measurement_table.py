@@ -1,4 +1,4 @@
-"""Measurements in CSV or TSV, with a `slice` or a `region` column."""
+"""Measurements in CSV, TSV or Parquet, with a `slice` or a `region` column."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from phasepoint.formats.column_kinds import column_kind, counts_events, duration_column
+from phasepoint.formats.differences import AGREEMENT, START_UP, SURPLUS, is_about_differences
 from phasepoint.formats.kinds import Count, Kind, Unknown, Unreadable
+from phasepoint.formats.long_tables import read_long_table
 from phasepoint.formats.statistics import Measurements
-from phasepoint.formats.tables import column_key, parse_table
+from phasepoint.formats.tables import Cells, column_key, parse_table
 from phasepoint.support.errors import InputError
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
@@ -24,6 +26,8 @@ KindOfColumn = Callable[[str, Collection[str]], Kind | None]
 
 
 def numbers_in(path: Path, cells: pd.DataFrame, column: str) -> NDArray[np.float64]:
+    if pd.api.types.is_numeric_dtype(cells[column]):
+        return cells[column].to_numpy(np.float64)
     values = np.empty(len(cells))
     for row, cell in enumerate(cells[column].tolist()):
         try:
@@ -42,7 +46,7 @@ def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
     wrong = np.flatnonzero(~((numbers >= 0) & (numbers < 2**53) & (numbers == np.floor(numbers))))
     if len(wrong):
         raise InputError(
-            f"{path}, line {cells.index[wrong[0]]}: {key} is {cells[key].iloc[wrong[0]]!r}, "
+            f"{path}, line {cells.index[wrong[0]]}: {key} is {str(cells[key].iloc[wrong[0]])!r}, "
             "but must be a whole number, 0 or more."
         )
     index = pd.Index(numbers.astype(np.int64), dtype=int, name=key)
@@ -56,6 +60,27 @@ def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
     return index
 
 
+def _long_cells(
+    path: Path, required: Sequence[str], asked: Sequence[str], only: bool
+) -> Cells | None:
+    """Those of a table that needs none of the care that a typed or saved one does."""
+    columns = read_long_table(path)
+    if columns is None:
+        return None
+    spelling = {column_key(name): name for name in asked}
+    kept = {
+        spelling.get(column_key(name), name): column
+        for name, column in columns.items()
+        if not only or column_key(name) in spelling
+    }
+    if missing := [name for name in required if name not in kept]:
+        raise InputError(
+            f"{path}: has no column {', '.join(missing)}. Line 1 has: {', '.join(columns)[:300]}."
+        )
+    cells = pd.DataFrame(kept, copy=False)
+    return Cells(cells.set_axis(pd.RangeIndex(2, len(cells) + 2)), {}, set())
+
+
 def read_measurement_table(
     path: Path,
     lines: Iterator[str],
@@ -65,8 +90,9 @@ def read_measurement_table(
 ) -> Measurements:
     """`tools` are asked for a column's kind first, as they know their own metrics' names."""
     required = metrics if only else ()
-    cells, doubts, percentages = parse_table(
-        path, lines, required, (*metrics, *_KEYS), others=not only
+    asked = (*_KEYS, AGREEMENT, START_UP, *(SURPLUS + name for name in metrics), *metrics)
+    cells, doubts, percentages = _long_cells(path, required, asked, only) or parse_table(
+        path, lines, required, asked, others=not only
     )
     key = next((name for name in _KEYS if name in cells), None)
     if key is None:
@@ -79,10 +105,12 @@ def read_measurement_table(
         raise InputError(f"{path}: has a header but no measurements.")
     if key in doubts:
         raise InputError(doubts[key])
+    about = [n for n in cells.columns if is_about_differences(n) and START_UP in cells]
     names = [
         name
         for name in cells.columns
-        if name in metrics or not (name in _KEYS or _NOT_MEASURED.fullmatch(column_key(name)))
+        if name in metrics
+        or not (name in (*_KEYS, *about) or _NOT_MEASURED.fullmatch(column_key(name)))
     ]
     kinds: dict[str, Kind] = {name: Unreadable(doubts[name]) for name in names if name in doubts}
     values = {}
@@ -92,7 +120,7 @@ def read_measurement_table(
         except InputError as error:
             kinds[name] = Unreadable(str(error))
             continue
-        whole = not (np.nan_to_num(column) % 1).any()
+        whole = cells[name].dtype.kind in "iu" or not (np.nan_to_num(column) % 1).any()
         known = next(filter(None, (kind_of(name, names) for kind_of in tools)), None)
         kinds[name] = known or column_kind(name, names, whole)
         fractions = not whole and np.nanmax(column) <= 1
@@ -101,10 +129,18 @@ def read_measurement_table(
         if name in percentages and isinstance(kinds[name], Count | Unknown):
             kinds[name] = Unknown("it is a percentage, and the table does not say of what")
     index = _index(path, cells, key)
-    table = pd.DataFrame(values, index=index).sort_index()
+    table = pd.DataFrame(values, index=index, copy=False).sort_index()
     copied = {
         column_key(name): pd.Series(pd.to_numeric(cells[name], errors="coerce").to_numpy(), index)
         for name in cells.columns
         if key == "region" and column_key(name) in ("first_slice", "last_slice", "weight")
     }
-    return Measurements(path, table, kinds, duration=duration_column(values), copied=copied)
+    differences = pd.DataFrame({name: numbers_in(path, cells, name) for name in about}, index)
+    return Measurements(
+        path,
+        table,
+        kinds,
+        duration=duration_column(values),
+        copied=copied,
+        differences=differences.sort_index(),
+    )

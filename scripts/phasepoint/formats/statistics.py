@@ -50,6 +50,8 @@ class Measurements:
     """Whether another run would give the same values."""
     copied: Mapping[str, "pd.Series[float]"] = field(default_factory=dict)
     """The columns of the regions file that a table repeats, by region."""
+    differences: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The columns that say how a timing run differs from the profile, if it does."""
     part_of: Path | None = None
     """A name shared by the files over which a tool spreads one simulation's metrics."""
 

@@ -64,7 +64,7 @@ def metric_of(wildcards: Wildcards) -> str:
     return str(wildcards.fitted).rstrip("/") or "wall_ns"
 
 
-def timing_files(wildcards: Wildcards, runs: Iterable[str], suffix: str = ".csv") -> list[str]:
+def timing_files(wildcards: Wildcards, runs: Iterable[str], suffix: str = ".parquet") -> list[str]:
     return [f"results/{wildcards.workload}/timing/{run}{suffix}" for run in runs]
 
 

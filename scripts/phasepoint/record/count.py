@@ -7,6 +7,7 @@ from pathlib import Path
 
 from phasepoint.backends.ncu import COLD_STARTS, COUNTERS, PASSED, WANTED
 from phasepoint.backends.ncu.units import with_divisors
+from phasepoint.formats.differences import Agreement, require_repeatable
 from phasepoint.formats.markers import call_counts, is_graph, is_launch, read_markers
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.runs import write_run
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
     regions = read_regions(args.regions)
     if max(region.last_slice for region in regions) >= len(markers):
         raise InputError(f"{args.regions}: has slices past the end of {args.markers}.")
+    require_repeatable(args.regions, regions, Agreement.CALL)
     slices = {s for r in regions for s in range(r.first_slice, r.last_slice + 1)}
     every_launch = [s for s, marker in enumerate(markers) if is_launch(marker) or is_graph(marker)]
     launches = [number for number in every_launch if number in slices]

@@ -24,6 +24,7 @@ def find_doubts(results: Results, summary: Mapping[str, Any]) -> list[str]:
     return [
         *_from_selection(results),
         *_about_runs(results),
+        *_about_differences(results),
         *_about_profile(results),
         *(_about_slices(results) if sampled else []),
         *(doubts(conditions) if conditions else []),
@@ -49,6 +50,30 @@ def _about_runs(results: Results) -> Iterator[str]:
             "One scoring run cannot tell the machine's stalls from the sampling error, so the "
             "error includes both. Use --runs 3 or more."
         )
+
+
+def _about_differences(results: Results) -> Iterator[str]:
+    if results.settled:
+        first = results.window.first_slice
+        yield (
+            f"The runs differ up to slice {results.settled - 1:,}, as when a library tunes itself. "
+            f"The window begins at slice {first:,}."
+        )
+    for score in results.estimates:
+        runs, name = score.get("differences", []), metric_name(score["metric"])
+        if unmatched := max((run["unmatched_percent"] for run in runs), default=0):
+            surplus = [run["surplus_percent"] for run in runs]
+            yield (
+                f"Up to {unmatched:.2g}% of the {name} is work that only a timed run or only the "
+                "profile did. The estimate, the measurement and the error are for the profile's "
+                f"work. The runs' own totals differ from that by {min(surplus):+.2g}% to "
+                f"{max(surplus):+.2g}%, which the interval allows for."
+            )
+        if replaced := max((run["replaced_percent"] for run in runs), default=0):
+            yield (
+                f"Up to {replaced:.2g}% of the {name} went to other kernels or markers than the "
+                "profile has in their place. They were matched by their position in the loop."
+            )
 
 
 def _about_profile(results: Results) -> Iterator[str]:

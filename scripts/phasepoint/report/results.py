@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from phasepoint.estimate.stalls import without_stalls
 from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
+from phasepoint.formats.differences import START_UP, SURPLUS
 from phasepoint.formats.estimates import read_estimates
+from phasepoint.formats.long_tables import read_long_table
 from phasepoint.formats.machine_summary import read_machine_summary
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.regions import Region, read_regions
@@ -22,7 +24,7 @@ from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, read_window
 from phasepoint.formats.workload import Workload, read_workload
-from phasepoint.simulators.measurements import read_measurements
+from phasepoint.simulators.measurements import read_file, with_differences
 from phasepoint.support.errors import InputError
 
 
@@ -60,6 +62,10 @@ class Results:
     """By metric: each slice's mean over the scoring runs."""
     steady_times: dict[str, NDArray[np.float64]]
     """The same without the machine's stalls."""
+    outside: dict[str, tuple[float, float]]
+    """By metric: the scoring runs' mean before the window, and after it."""
+    settled: int
+    """The first slice after a start-up in which a scoring run differs from the profile, or 0."""
     phases: NDArray[np.int64] | None
     """For each slice of the window, the region that stands for it."""
     markers: list[str] | None
@@ -95,17 +101,40 @@ class Results:
         return next((s for s in self.selections if s[0].metric == metric), self.regions)
 
 
-def _read_runs(paths: list[Path], metric: str, slices: int) -> NDArray[np.float64]:
-    runs = []
-    for path in paths:
-        values = read_measurements(path, [metric])[metric]
-        if values.index.name == "region" or len(values) != slices:
-            raise InputError(
-                f"{path}: has {len(values)} rows, but --measurements needs one for each of the "
-                f"{slices} slices. For measurements of regions, give their --estimates."
-            )
-        runs.append(values.sort_index().to_numpy(np.float64))
-    return np.array(runs)
+def _read_run(path: Path, metric: str, slices: int) -> pd.DataFrame:
+    found = read_file(path, [metric], only=True)
+    table = with_differences(found, metric)
+    if table.index.name == "region" or len(table) != slices:
+        raise InputError(
+            f"{path}: has {len(table)} rows, but --measurements needs one for each of the "
+            f"{slices} slices. For measurements of regions, give their --estimates."
+        )
+    return table
+
+
+def _read_times(
+    paths: list[Path], metrics: list[str], slices: int, window: Window
+) -> dict[str, Any]:
+    """The fields of `Results` that come from the scoring runs."""
+    found: dict[str, Any] = {"times": {}, "steady_times": {}, "outside": {}, "settled": 0}
+    for metric in metrics if paths else ():
+        runs, outside = np.empty((len(paths), slices)), np.zeros(2)
+        for row, path in zip(runs, paths, strict=True):
+            table = _read_run(path, metric, slices)
+            row[:] = table[metric]
+            own = row + np.asarray(table.get(SURPLUS + metric, 0))
+            outside += own[: window.first_slice].sum(), own[window.last_slice + 1 :].sum()
+            found["settled"] = max(found["settled"], int(np.sum(table.get(START_UP, 0))))
+        found["times"][metric] = runs.mean(axis=0)
+        found["steady_times"][metric] = without_stalls(runs, metric).runs.mean(axis=0)
+        found["outside"][metric] = tuple((outside / len(paths)).tolist())
+    return found
+
+
+def _read_phases(path: Path) -> NDArray[np.int64]:
+    if "region" not in (columns := read_long_table(path) or {}):
+        raise InputError(f"{path}: is not a file of phases, as `phasepoint select` writes it.")
+    return columns["region"]
 
 
 def read_results(args: argparse.Namespace) -> Results:
@@ -128,20 +157,18 @@ def read_results(args: argparse.Namespace) -> Results:
                 f"{path}: has regions outside slices {window.first_slice} to {window.last_slice}. "
                 "Give the vectors and window that they were selected from."
             )
-    phases = pd.read_csv(args.phases)["region"].to_numpy() if args.phases else None
+    phases = _read_phases(args.phases) if args.phases else None
     if phases is not None and len(phases) != len(window):
         raise InputError(f"{args.phases}: is of another window. Give the one that `select` had.")
     estimates = [estimate for path in args.estimates for estimate in read_estimates(path)]
     scored = [estimate["metric"] for estimate in estimates if "measured" in estimate]
-    runs = {m: _read_runs(args.measurements, m, slices) for m in scored if args.measurements}
     return Results(
         streams=streams,
         window=window,
         selections=selections,
         selection_warnings=[read_warnings(p.with_name("selection.json")) for p in args.regions],
         estimates=estimates,
-        times={metric: each.mean(axis=0) for metric, each in runs.items()},
-        steady_times={m: without_stalls(each, m).runs.mean(axis=0) for m, each in runs.items()},
+        **_read_times(args.measurements, scored, slices, window),
         phases=phases,
         markers=markers,
         blocks=read_blocks(args.blocks) if args.blocks else None,

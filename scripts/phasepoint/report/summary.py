@@ -51,9 +51,9 @@ def _metric(results: Results, estimate: dict[str, Any]) -> dict[str, Any]:
         if metric == "gpu_ns":
             figures["speedup_with_warmup"] = _speedup_with_warmup(results, metric)
             figures["warmup_launches"] = WARMUP_LAUNCHES
-        figures["before_window"] = float(times[: window.first_slice].sum())
-        figures["after_window"] = float(times[window.last_slice + 1 :].sum())
-        figures["window_percent"] = _percent_within(results, times)
+        figures["before_window"], figures["after_window"] = outside = results.outside[metric]
+        within = float(times[window.rows].sum())
+        figures["window_percent"] = 100 * (within / (within + sum(outside)))
     if "measured" in figures:
         verdict = judge(results, estimate, metric_name(metric))
         figures |= {"verdict": verdict.kind, "no_score_reason": verdict.reason}

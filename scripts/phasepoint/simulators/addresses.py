@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from phasepoint.formats.markers import EXIT, call_counts, split_address
+from phasepoint.formats.barriers import locate_barriers
+from phasepoint.formats.differences import Agreement, require_repeatable
+from phasepoint.formats.markers import EXIT, call_counts, split_address, split_barrier, stride_of
 from phasepoint.formats.regions import Region
 from phasepoint.formats.vectors.parse import Vectors, parse_vectors
 from phasepoint.simulators.options import PROFILE_IN_INTERVALS, add_markers, run_markers
@@ -114,7 +116,8 @@ def _point(args: argparse.Namespace, marker: str | None, calls: int | None) -> P
     if marker == EXIT:
         return None
     if marker and calls and (address := split_address(marker)):
-        return Point(*address, calls, address[1] if address[0] == NO_IMAGE else None)
+        passes = calls * stride_of(marker)
+        return Point(*address, passes, address[1] if address[0] == NO_IMAGE else None)
     found = f"a slice ends at {marker}" if marker else "it has no markers"
     raise InputError(
         f"{args.regions}: {found}, but `{args.format}` needs addresses in host code: the ends of "
@@ -127,6 +130,10 @@ def find_boundaries(regions: Sequence[Region], args: argparse.Namespace, warmup:
     """Those of the regions, and as many as are known of the `warmup` slices before each."""
     if args.vectors:
         return _from_pin(regions, args)
+    # A barrier is found by the calls that all barriers have made before it.
+    ends = (marker or "" for r in regions for marker in (r.start_marker, r.end_marker))
+    needed = Agreement.NUMBER if any(map(split_barrier, ends)) else Agreement.CALL
+    require_repeatable(args.regions, regions, needed)
     named: dict[int, tuple[str | None, int | None]] = {}
     markers = run_markers(args, regions)
     calls = call_counts(markers or [])
@@ -137,6 +144,7 @@ def find_boundaries(regions: Sequence[Region], args: argparse.Namespace, warmup:
         else:
             named[region.first_slice] = region.start_marker, region.start_count
             named[region.last_slice + 1] = region.end_marker, region.end_count
-    points = {at: _point(args, *marker) for at, marker in named.items() if at}
+    located = locate_barriers(args.regions, named)
+    points = {at: _point(args, *marker) for at, marker in located.items() if at}
     refuse_other_passes(args.regions, {marker for marker, _ in named.values() if marker})
     return Boundaries(args, {0: None} | points)

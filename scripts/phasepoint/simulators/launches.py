@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+from phasepoint.formats.differences import Agreement, require_repeatable
 from phasepoint.formats.markers import EXIT, is_graph, is_launch
 from phasepoint.formats.metrics import is_gpu_metric
 from phasepoint.formats.regions import Region
@@ -40,6 +41,8 @@ def _without_run_markers(region: Region, args: argparse.Namespace) -> range:
 
 def find_launches(regions: Sequence[Region], args: argparse.Namespace) -> dict[Region, range]:
     """The regions that launch kernels, with their launches numbered from 0."""
+    by_name = getattr(args, "by_name", False)
+    require_repeatable(args.regions, regions, Agreement.CALL if by_name else Agreement.NUMBER)
     if markers := run_markers(args, regions):
         _refuse_graphs(args, regions[-1], markers[: regions[-1].last_slice + 1])
         before = [0, *accumulate(map(is_launch, markers))]

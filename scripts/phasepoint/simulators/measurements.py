@@ -25,7 +25,7 @@ def read_file(path: Path, metrics: Sequence[str] = (), only: bool = False) -> Me
     with open_text(path) as file:
         head = list(islice(file, _LINES_TO_RECOGNISE))
         text, lines = "".join(head), chain(head, file)
-        for tool in tools:
+        for tool in () if text.startswith("PAR1") else tools:
             if tool.signature and re.search(tool.signature, text, re.MULTILINE):
                 return tool.read(path, lines)
         return read_measurement_table(path, lines, metrics, only, [t.column_kind for t in tools])
@@ -85,12 +85,18 @@ def _refuse_unless_additive(metric: str, kind: Kind) -> None:
         )
 
 
+def with_differences(found: Measurements, metric: str) -> pd.DataFrame:
+    """The metric's column, and any that say how a timing run differs from the profile."""
+    about = {name: found.differences[name] for name in found.differences.columns}
+    return _columns(found, [metric]).assign(**about)
+
+
 def read_whole_run(path: Path, metric: str) -> pd.DataFrame:
     """A timing run, with a row for each slice."""
     if isinstance(by_name := column_kind(metric, ()), Rate):
         _refuse_unless_additive(metric, by_name)
     found = read_file(path, [metric], only=True)
-    table = _columns(found, [metric])
+    table = with_differences(found, metric)
     _refuse_unless_additive(metric, found.kinds[find_statistic(path, metric, found.kinds)])
     if table.index.name == "region":
         raise InputError(

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator, Sequence
 
-from phasepoint.formats.markers import read_markers, split_address
+from phasepoint.formats.markers import read_markers, split_address, split_barrier
 from phasepoint.formats.regions import Region
 from phasepoint.simulators import instructions
 from phasepoint.simulators.addresses import NO_IMAGE, Point, add_sources, find_boundaries
@@ -72,7 +72,7 @@ def _by_address(regions: Sequence[Region], args: argparse.Namespace) -> Iterator
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     markers = [marker for r in regions for marker in (r.start_marker, r.end_marker) if marker]
     markers += read_markers(args.markers) if args.markers else []
-    by_address = args.vectors or any(map(split_address, markers))
+    by_address = args.vectors or any(split_address(m) or split_barrier(m) for m in markers)
     options = (_by_address if by_address else _by_count)(regions, args)
     commands = [
         command_line(["run-sniper", "-d", f"sniper/region-{region.region}", *words])

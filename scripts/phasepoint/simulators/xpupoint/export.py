@@ -4,6 +4,7 @@ import argparse
 import re
 from collections.abc import Sequence
 
+from phasepoint.formats.differences import Agreement, require_repeatable
 from phasepoint.formats.markers import EXIT, XPUPOINT_EXIT, is_launch
 from phasepoint.formats.regions import Region
 from phasepoint.support.errors import InputError
@@ -48,4 +49,5 @@ def _row(region: Region, args: argparse.Namespace) -> str:
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
+    require_repeatable(args.regions, regions, Agreement.CALL)
     return _HEADER + "".join(_row(region, args) for region in regions)
