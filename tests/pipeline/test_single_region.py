@@ -1,6 +1,7 @@
 """A program that is one parallel region, and whose runs differ, with nothing but its command."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -25,6 +26,10 @@ def test_it_is_cut_at_barriers_and_scored_after_its_tuning(
     score = summary["metrics"]["wall_ns"]
     (differences,) = score["differences"]
     assert differences["surplus_percent"] > 0
+
+    page = (results / "report.html").read_text()
+    assert re.search(r">multiply</code> <span[^>]*>settles\.c:1[23]<", page)
+    assert re.search(r"barrier in <code[^>]*>main\._omp_fn\.0</code> <span[^>]*>settles\.c:", page)
 
     # The table that scripts read holds the run's own total too.
     table = pd.read_csv(results / "timing/run1.csv")

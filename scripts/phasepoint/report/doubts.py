@@ -78,9 +78,10 @@ def _about_differences(results: Results) -> Iterator[str]:
 
 def _about_profile(results: Results) -> Iterator[str]:
     if results.notes and results.notes.share_left_out > NOTABLE_SHARE_LEFT_OUT:
+        work = "time was spent" if results.notes.sampling else "instructions ran"
         yield (
-            f"{results.notes.share_left_out:.0%} of the CPU's instructions ran in other processes, "
-            "such as a launcher, and are in no vector."
+            f"{results.notes.share_left_out:.0%} of the CPU's {work} in other processes, such as "
+            "a launcher. No vector holds that."
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from phasepoint.report.names import amount, counted, metric_name, stream_name
+from phasepoint.report.names import amount, counted, metric_name, work_name
 from phasepoint.report.verdict import steady
 
 NOTABLE_STALL_PERCENT = 0.5
@@ -57,7 +57,7 @@ def coverage(summary: Mapping[str, Any]) -> str:
         for metric, figures in summary["metrics"].items()
         if "window_percent" in figures
     ] + [
-        f"{_share(percent)} of the {stream_name(stream)} instructions"
+        f"{_share(percent)} of the {work_name(stream, summary.get('cpu_unit', 'instructions'))}"
         for stream, percent in instructions.items()
     ]
     listed = " and ".join(filter(None, [", ".join(shares[:-1]), *shares[-1:]]))

@@ -25,6 +25,17 @@ def stream_name(stream: str) -> str:
     return stream.upper() if stream in ("cpu", "gpu") else stream
 
 
+def work_name(stream: str, cpu_unit: str) -> str:
+    """What a stream's vectors hold."""
+    sampled = stream == "cpu" and cpu_unit != "instructions"
+    return cpu_unit if sampled else f"{stream_name(stream)} instructions"
+
+
+def work_amount(stream: str, cpu_unit: str, value: float) -> str:
+    sampled = stream == "cpu" and cpu_unit != "instructions"
+    return duration(value) if sampled else f"{int(value):,}"
+
+
 def amount(metric: str, value: float) -> str:
     return duration(value) if metric.endswith("_ns") else f"{value:,.6g}"
 

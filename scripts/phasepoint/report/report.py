@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from phasepoint.formats.origin import read_origin
 from phasepoint.formats.regions import Region
 from phasepoint.host.conditions import describe
 from phasepoint.report import names
@@ -15,6 +16,7 @@ from phasepoint.report.figures import draw_figures
 from phasepoint.report.headline import NOTABLE_STALL_PERCENT, coverage, has_stalls, headlines
 from phasepoint.report.hot_code import HotCode
 from phasepoint.report.phases import OTHER, Phases, phase_name
+from phasepoint.report.places import Places
 from phasepoint.report.results import Results, add_result_arguments, read_results
 from phasepoint.report.summary import FORMAT_VERSION, summarise, timer_overheads
 from phasepoint.report.verdict import steady
@@ -36,7 +38,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 
 def _region_rows(
-    results: Results, regions: list[Region], phases: Phases, code: list[HotCode]
+    results: Results, regions: list[Region], phases: Phases, code: list[HotCode], places: Places
 ) -> list[dict[str, Any]]:
     times = results.steady_times.get(regions[0].metric or "wall_ns")
     rows = []
@@ -47,6 +49,7 @@ def _region_rows(
                 "region": region,
                 "phases": {c: "" if c == OTHER else phase_name(c) for c in colours},
                 "time": None if times is None else times[region.rows].sum(),
+                "end": places.of_marker(region.end_marker or ""),
                 "hottest": [f for stream in code for f in stream.hottest(region.rows, 2, 0.1)],
             }
         )
@@ -87,7 +90,9 @@ def run(args: argparse.Namespace) -> None:
     compared = {metric: score for metric, score in scores.items() if score.get("alternatives")}
     phases = Phases(results)
     blocks = results.blocks
-    code = [] if blocks is None else [HotCode(stream, blocks) for stream in results.streams]
+    modules = [] if blocks is None else blocks["module"][blocks["stream"] == "cpu"].unique()
+    places = Places(modules, read_origin(args.profile) if args.profile else None)
+    code = [] if blocks is None else [HotCode(stream, blocks, places) for stream in results.streams]
     folder = args.figures or args.output.with_name(f"{args.output.stem}-figures")
     with atomic_directory(folder, "timeline.png") as scratch:
         figures = draw_figures(phases, {m: s["alternatives"] for m, s in compared.items()}, scratch)
@@ -108,7 +113,7 @@ def run(args: argparse.Namespace) -> None:
         "repeat": args.repeat,
         "command": _command(results),
         "figures": {name: folder / f"{name}.png" for name in figures},
-        "selections": [_region_rows(results, s, phases, code) for s in results.selections],
+        "selections": [_region_rows(results, s, phases, code, places) for s in results.selections],
         "hottest": [stream.hottest(results.window.rows, 8, 0.001) for stream in code],
         "methods": {metric: _method_rows(score) for metric, score in compared.items()},
         "conditions": describe(conditions) if conditions else [],

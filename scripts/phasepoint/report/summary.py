@@ -12,6 +12,7 @@ from phasepoint import __version__
 from phasepoint.estimate.scoring import Warmup
 from phasepoint.formats.markers import INTERVAL
 from phasepoint.formats.runs import Run
+from phasepoint.report.by_code import transfer_by_function
 from phasepoint.report.doubts import find_doubts
 from phasepoint.report.headline import coverage, headlines
 from phasepoint.report.names import metric_name
@@ -24,6 +25,7 @@ FORMAT_VERSION = 1
 _PACKAGES = ("snakemake", "numpy", "scipy", "scikit-learn")
 _NOT_SAMPLED: dict[str, Any] = {
     **dict.fromkeys(("error_percent", "transfer_error_percent", "noise_percent")),
+    "transfer_by_function_percent": None,
     **dict.fromkeys(("speedup", "net_speedup", "low", "high", "rerun_low", "rerun_high")),
     "interval_reason": "no sampling took place",
     "alternatives": [],
@@ -51,6 +53,8 @@ def _metric(results: Results, estimate: dict[str, Any]) -> dict[str, Any]:
         if metric == "gpu_ns":
             figures["speedup_with_warmup"] = _speedup_with_warmup(results, metric)
             figures["warmup_launches"] = WARMUP_LAUNCHES
+        if estimate.get("transfer_error_percent") is not None:
+            figures["transfer_by_function_percent"] = transfer_by_function(results, metric)
         figures["before_window"], figures["after_window"] = outside = results.outside[metric]
         within = float(times[window.rows].sum())
         figures["window_percent"] = 100 * (within / (within + sum(outside)))
@@ -134,6 +138,13 @@ def _versions(results: Results) -> dict[str, str]:
     return versions
 
 
+def _cpu_profiler(results: Results) -> str | None:
+    if results.notes and results.notes.sampling:
+        return "native"
+    used = results.profile.backends if results.profile else []
+    return next((name for name in ("valgrind", "pin", "command") if name in used), None)
+
+
 def summarise(name: str, results: Results) -> dict[str, Any]:
     measured_on = results.timings[0] if results.timings else results.profile
     overheads = timer_overheads(results.timings)
@@ -144,6 +155,8 @@ def summarise(name: str, results: Results) -> dict[str, Any]:
         "window": [results.window.first_slice, results.window.last_slice],
         "regions": len(results.regions),
         "metrics": {e["metric"]: _metric(results, e) for e in results.estimates},
+        "cpu_profiler": _cpu_profiler(results),
+        "cpu_unit": results.notes.cpu_unit if results.notes else "instructions",
         "instructions": {
             stream.name: int(stream.instructions()[results.window.rows].sum())
             for stream in results.streams
