@@ -4,11 +4,15 @@ import json
 import os
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from phasepoint.cli import main
 from phasepoint.formats.reuse import read_slices
+from phasepoint.formats.streams import read_npz
 from phasepoint.host.toolchain import read_tool
+from phasepoint.select.terrain import code_places
+from phasepoint.simulate import code
 from phasepoint.simulate.designs import DEFAULT_DESIGNS
 
 DEEP = {
@@ -106,3 +110,14 @@ def test_the_intervals_hold_the_whole_run(study, outcomes):
     assert sum(held) >= 0.8 * len(held)
     ratio = designs["large"]["ratios"]["cycles"]
     assert ratio["high"] < 1 and ratio["estimate"] == pytest.approx(ratio["full"], rel=0.05)
+
+
+@pytest.mark.parametrize("at_once", [1, 7, 128])
+def test_the_code_read_in_parts_is_that_of_each_slice(study, at_once, monkeypatch):
+    monkeypatch.setattr(code, "_AT_ONCE", at_once)
+    lengths = read_slices(study.folder / "slices.npz").instructions
+    parts = list(code.Code(study.folder / "profile", len(lengths)).vectors())
+    assert np.concatenate([part.instructions() for part in parts]).tolist() == lengths.tolist()
+    stored = code_places(read_npz(study.folder / "vectors.npz"))
+    assert np.vstack([code_places([part]) for part in parts]) == pytest.approx(stored, abs=1e-6)
+    assert len(set(last := parts[-1].counts[[-1]].indices)) == len(last)

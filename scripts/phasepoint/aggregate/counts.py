@@ -1,6 +1,7 @@
 """Read the counts trace of one process (native/common/counts.h writes it)."""
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,8 +49,21 @@ def read_trace_blocks(path: Path) -> pd.DataFrame:
     return read_counts(path, with_slices=False).blocks
 
 
+def each_slice(path: Path) -> Iterator[tuple[int, NDArray[np.void]]]:
+    """Each slice's number and entries in turn, from a trace that `read_counts` has taken."""
+    with path.open("rb") as file:
+        file.seek(12)
+        while head := file.read(8):
+            kind, size = struct.unpack("<II", head)
+            body = file.read(size)
+            if kind == SLICE:
+                yield int.from_bytes(body[:8], "little"), np.frombuffer(body, _ENTRY, offset=8)
+
+
 def read_counts(path: Path, with_slices: bool = True) -> Counts:
-    data = memoryview(path.read_bytes())
+    # Mapped, so that slices that are not wanted take no memory.
+    mapped = not with_slices and path.stat().st_size
+    data = np.memmap(path, mode="r").data if mapped else memoryview(path.read_bytes())
     damaged = InputError(
         f"{path}: the trace is cut short or damaged. The process was killed or the disk was "
         "full; profile it again."

@@ -3,7 +3,7 @@
 A slice's cost is taken to be a sum over kinds of event, such as instructions and misses. Each kind
 has an unknown price, which varies smoothly with the code. The next slice in the ranking is the one
 that takes most off the expected squared error for what it costs to simulate, as in the sequential
-Bayesian quadrature of Huszár and Duvenaud (2012). docs/method.md has more.
+Bayesian quadrature of Huszár and Duvenaud (2012).
 """
 
 from dataclasses import dataclass

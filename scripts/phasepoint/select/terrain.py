@@ -10,6 +10,8 @@ from phasepoint.select.projection import project
 
 EVENTS = "stalls"
 """The stream whose columns count events, in rough cycles. Any other stream is code."""
+PLACES = "places"
+"""In place of the code, the stream of its `code_places`."""
 DIMENSIONS = 64
 SHORTEST = 10_000
 """In a shorter region, a simulator's start and stop would be much of what it measures."""
@@ -20,13 +22,19 @@ RARE = 0.3
 _AT_ONCE = 500
 
 
+def _dense(streams: Sequence[Stream], name: str) -> Floats | None:
+    found = (stream.counts.toarray() for stream in streams if stream.name == name)
+    return next((counts.astype(np.float64) for counts in found), None)
+
+
 def code_places(streams: Sequence[Stream]) -> Floats:
+    if (places := _dense(streams, PLACES)) is not None:
+        return places
     return project([stream for stream in streams if stream.name != EVENTS], DIMENSIONS, seed=0)
 
 
 def event_counts(streams: Sequence[Stream]) -> Floats | None:
-    found = (stream.counts.toarray() for stream in streams if stream.name == EVENTS)
-    return next((counts.astype(np.float64) for counts in found), None)
+    return _dense(streams, EVENTS)
 
 
 class Terrain:

@@ -12,14 +12,10 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from phasepoint.aggregate.aggregate import from_traces
-from phasepoint.formats.reuse import (
-    RUNGS,
-    Counts,
-    write_slices,
-)
+from phasepoint.formats.reuse import RUNGS, Counts, write_slices
 from phasepoint.formats.streams import Stream, write_npz
-from phasepoint.select.terrain import EVENTS
+from phasepoint.select.terrain import EVENTS, PLACES, code_places
+from phasepoint.simulate.code import Code
 from phasepoint.simulators.reuse import read_observed
 from phasepoint.support.files import atomic_files
 
@@ -33,14 +29,6 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", type=Path, required=True, help="gets vectors.npz and slices.npz"
     )
-
-
-def _code_stream(code: Stream, lengths: Counts) -> Stream:
-    """Each of the profile's vectors joins the slice in which its middle lies."""
-    own = code.instructions()
-    slices = np.searchsorted(np.cumsum(lengths)[:-1], np.cumsum(own) - own / 2)
-    joining = csr_array((np.ones(code.slices, np.uint64), (slices, np.arange(code.slices))))
-    return Stream(code.name, joining @ code.counts)
 
 
 def memory_streams(events: Counts) -> list[Stream]:
@@ -59,8 +47,9 @@ def run(args: argparse.Namespace) -> None:
                 shutil.copyfile(args.profile / name, scratch(name))
         return
     slices, events = read_observed(args.profile)
-    (code,), _, _, notes = from_traces(args.profile, slices.interval)
-    streams = [_code_stream(code, slices.instructions), *memory_streams(events)]
+    code = Code(args.profile, len(slices))
+    places = np.vstack([code_places([some]) for some in code.vectors()])
+    streams = [Stream(PLACES, csr_array(places.astype(np.float32))), *memory_streams(events)]
     with atomic_files(args.output) as scratch:
         write_npz(scratch("vectors.npz"), streams)
-        write_slices(scratch("slices.npz"), replace(slices, threads=notes.threads or 1))
+        write_slices(scratch("slices.npz"), replace(slices, threads=code.threads))
