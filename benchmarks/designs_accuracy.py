@@ -1,133 +1,187 @@
-"""Score the `model` simulator's regions against its whole runs, beside stock SimPoint's.
+"""Score studies of designs against their whole runs, beside stock SimPoint's regions.
 
-    python benchmarks/designs_accuracy.py results/NAME... [--seeds N] [--regions N]
+    python benchmarks/designs_accuracy.py results/NAME... [--configfile FILE] [--simpoint PATH]
 
-Each folder is from `phasepoint run NAME --target designs --validate`; benchmarks/designs/ has the
-designs and a database workload. Each seed's regions take their figures from the whole run, slice by
-slice. The last table shows how far the regions that were really simulated lie from those figures,
-and the cost of their warm-up.
+Each folder is from `phasepoint run NAME --target designs --validate`, with any simulator. The first
+table scores the regions that were really simulated. Where the whole run left each slice's figures,
+as the model's does, the second takes each seed's regions from those, for sampling's error alone.
 """
 
 import argparse
 import os
+import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
+import yaml
 from phasepoint.estimate.designs import Simulated, compare_designs
-from phasepoint.formats.designs import Figure, read_comparison
+from phasepoint.formats.designs import Comparison, Figure, read_comparison
 from phasepoint.formats.outcomes import Outcome, outcome_file, read_outcome
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.reuse import Slices, read_slices
-from phasepoint.formats.streams import Stream, read_npz
-from phasepoint.select.terrain import Terrain, code_places, event_counts
-from phasepoint.simpoint.algorithm import pick_simpoints
+from phasepoint.formats.streams import read_npz
+from phasepoint.select.partition import Floats
+from phasepoint.select.terrain import PLACES, Terrain, code_places, event_counts
 from phasepoint.simulate.choose import choose
-from phasepoint.simulate.designs import DEFAULT_DESIGNS, read_designs
+from phasepoint.simulate.code import Code
+from phasepoint.simulate.designs import DEFAULT_DESIGNS, read_designs, simulator_of
 from phasepoint.simulators.design import Design
 
 Row = dict[str, object]
+SIMPOINT_DIMENSIONS, SIMPOINT_SEED = 15, 493575226
+"""Its defaults."""
 
 
-def whole_runs(folder: Path) -> dict[str, Path]:
-    """Each design's folder of simulations: the newest, if its settings have changed."""
-    found = sorted(folder.glob("designs/simulations/*/whole.files"), key=os.path.getmtime)
-    newest = {path.parent.name.rpartition("-")[0]: path.parent for path in found}
-    return {"small": newest["small"]} | newest
-
-
-def true_figures(simulations: Path) -> pd.DataFrame:
-    return pd.read_csv(simulations / "whole.files/slices.csv", index_col="slice")
-
-
-def stock_regions(code: Sequence[Stream], most: int, seed: int) -> list[Region]:
-    picks = pick_simpoints(code, most, seed, "stock", True)
-    rows = zip(picks.slices.tolist(), np.bincount(picks.labels).tolist(), strict=True)
-    return [Region(n, at, at, 0, members) for n, (at, members) in enumerate(rows)]
-
-
-def score(slices: Slices, truths: Mapping[str, pd.DataFrame], regions: Sequence[Region]) -> Row:
-    def outcome(counts: "pd.Series[float]") -> Outcome:
-        return Outcome({str(name): float(count) for name, count in counts.items()}, "cycles")
-
-    simulated = {
-        name: Simulated(
-            Design(simulator="model", timeout=None),
-            [outcome(truth.iloc[region.first_slice]) for region in regions],
-            outcome(truth.sum()),
-        )
-        for name, truth in truths.items()
-    }
-    designs = list(compare_designs("", regions, slices, simulated).designs.values())
+def score(study: Comparison, misses: str) -> Row:
+    """Means over the designs."""
+    designs = list(study.designs.values())
     figures = {
-        "cycles": [design.metrics["cycles"] for design in designs],
-        "L2 misses": [design.metrics["l2_misses"] for design in designs],
-        "design": [design.ratios["cycles"] for design in designs[1:]],
+        "time": [design.metrics[study.duration] for design in designs],
+        "misses": [design.metrics[misses] for design in designs if misses in design.metrics],
+        "design": [design.ratios[study.duration] for design in designs[1:]],
     }
 
     def error(figure: Figure) -> float:
-        return 100 * abs(figure.estimate / (figure.full or 1) - 1)
+        return 100 * abs(figure.estimate / figure.full - 1) if figure.full else np.nan
 
-    row: Row = {f"{k} error %": sum(map(error, v)) / len(v) for k, v in figures.items()}
     every = [figure for group in figures.values() for figure in group]
     held = [f.low <= f.full <= f.high for f in every if f.low is not None and f.high and f.full]
     widths = [(f.high - f.low) / f.estimate / 2 for f in figures["design"] if f.low and f.high]
-    return row | {
+    return {
+        "regions": study.regions,
+        **{f"{name} error %": fmean(map(error, group)) for name, group in figures.items() if group},
+        # One that was not given has not held.
         "held %": 100 * sum(held) / len(every) if held else None,
-        "design ± %": 100 * sum(widths) / len(widths) if widths else None,
-        "regions": len(regions),
+        "design ± %": 100 * fmean(widths) if widths else None,
+        "net speed-up": min(design.net_speedup for design in designs),
     }
 
 
-def selections(folder: Path, seeds: int, most: int) -> Iterator[Row]:
-    truths = {name: true_figures(path) for name, path in whole_runs(folder).items()}
-    slices = read_slices(folder / "designs/slices.npz")
-    streams = read_npz(folder / "designs/vectors.npz")
-    designs = list(read_designs(DEFAULT_DESIGNS).values())
-    lengths, code = slices.instructions.astype(np.float64), code_places(streams)
-    ours = Terrain(lengths, code, event_counts(streams), slices.unit)
-    blind = Terrain(lengths, code, None, slices.unit)
-    for seed in range(seeds):
-        stock = stock_regions(streams[:1], most, seed)
-        chosen = {
-            "phasepoint": choose(ours, slices, designs, seed, most),
-            "phasepoint, code only": choose(blind, slices, designs, seed, most),
-            "phasepoint, at SimPoint's cost": choose(ours, slices, designs, seed, len(stock)),
-            "SimPoint": stock,
-        }
-        for method, regions in chosen.items():
-            yield {"program": folder.name, "method": method, **score(slices, truths, regions)}
+def true_figures(folder: Path, design: str) -> tuple[Path, pd.DataFrame] | None:
+    """The design's folder of simulations, the newest if there are several, and its slices."""
+    tables = folder.glob(f"designs/simulations/{design}-{'?' * 12}/whole.files/slices.csv")
+    newest = max(tables, key=os.path.getmtime, default=None)
+    return (newest.parents[1], pd.read_csv(newest, index_col="slice")) if newest else None
 
 
-def starts(folder: Path) -> Iterator[Row]:
+def as_simulated(folder: Path, misses: str) -> Row:
+    """The start's error is how far the regions lie from the same slices of the whole run."""
+    study, errors = read_comparison(folder / "designs.json"), []
     regions = read_regions(folder / "designs/regions.csv")
-    designs = read_comparison(folder / "designs.json").designs
-    for name, path in whole_runs(folder).items():
-        cycles, bias = true_figures(path)["cycles"], 0.0
+    for simulations, truth in filter(None, (true_figures(folder, name) for name in study.designs)):
+        times, bias = truth[study.duration], 0.0
         for region in regions:
-            simulated = read_outcome(outcome_file(path, region.first_slice)).counts["cycles"]
-            bias += region.multiplier * (simulated - cycles[region.first_slice])
-        yield {
-            "program": folder.name,
-            "design": name,
-            "cold-start error %": 100 * bias / cycles.sum(),
-            "allowed for %": 100 * designs[name].metrics["cycles"].cold_start,
-            "speed-up": designs[name].speedup,
-            "net speed-up": designs[name].net_speedup,
+            outcome = read_outcome(outcome_file(simulations, region.first_slice))
+            bias += region.multiplier * (outcome.counts[study.duration] - times[region.first_slice])
+        errors.append(100 * abs(bias) / times.sum())
+    row = score(study, misses) | {"worst start error %": max(errors, default=None)}
+    return {"program": folder.name, **row}
+
+
+def simpoint_points(folder: Path, slices: int, seeds: int) -> list[Floats]:
+    """The code, projected for each seed as SimPoint would. As text, it may take gigabytes."""
+    code = read_npz(folder / "designs/vectors.npz")[0]
+    parts = Code(folder / "designs/profile", slices).vectors() if code.name == PLACES else [code]
+
+    @cache
+    def matrix(blocks: int) -> Floats:
+        return np.random.default_rng(0).uniform(-1, 1, (blocks, seeds * SIMPOINT_DIMENSIONS))
+
+    rows = [p.counts @ matrix(p.counts.shape[1]) / p.instructions().clip(1)[:, None] for p in parts]
+    return list(np.hsplit(np.vstack(rows), seeds))
+
+
+def stock_regions(
+    program: Path, points: Floats, slices: Slices, count: int, seed: int
+) -> list[Region]:
+    lengths = slices.instructions
+    with tempfile.TemporaryDirectory() as scratch:
+        vectors, places, weights = (Path(scratch, name) for name in "vpw")
+        rows = (f"{SIMPOINT_DIMENSIONS}: {' '.join(map(str, row))}\n" for row in points.tolist())
+        vectors.write_text(f"{len(points)}:\n{''.join(rows)}")
+        words = ["-loadVectorsTxtFmt", vectors, "-k", count, "-seedkm", SIMPOINT_SEED + 10 * seed]
+        words += ["-fixedLength", "on", "-saveSimpoints", places, "-saveSimpointWeights", weights]
+        subprocess.run([program, *map(str, words)], stdout=subprocess.DEVNULL, check=True)
+        chosen = [np.loadtxt(path, ndmin=2)[:, 0].tolist() for path in (places, weights)]
+    return [
+        Region(number, int(at), int(at), weight, weight * lengths.sum() / lengths[int(at)])
+        for number, (at, weight) in enumerate(zip(*chosen, strict=True))
+    ]
+
+
+class Replay:
+    """A study whose regions take their figures from the whole run."""
+
+    def __init__(self, slices: Slices, truths: Mapping[str, tuple[Design, pd.DataFrame]]) -> None:
+        self._slices, self._truths = slices, truths
+        self._warmups = {n: simulator_of(d).warmups(slices, d) for n, (d, _) in truths.items()}
+
+    def _simulated(self, name: str, places: Sequence[int]) -> Simulated:
+        design, truth = self._truths[name]
+        rows = zip(truth.iloc[list(places)].to_numpy(), self._warmups[name][places], strict=True)
+        outcomes = [
+            Outcome(dict(zip(truth.columns, counts.tolist(), strict=True)), "cycles", int(warmup))
+            for counts, warmup in rows
+        ]
+        totals = dict(zip(truth.columns, truth.sum().tolist(), strict=True))
+        return Simulated(design, outcomes, Outcome(totals, "cycles"))
+
+    def study(self, regions: Sequence[Region]) -> Comparison:
+        places = [region.first_slice for region in regions]
+        simulated = {name: self._simulated(name, places) for name in self._truths}
+        return compare_designs("", regions, self._slices, simulated)
+
+
+def replays(folder: Path, designs: Mapping[str, Design], args: argparse.Namespace) -> Iterator[Row]:
+    found = {name: true_figures(folder, name) for name in designs}
+    truths = {name: (designs[name], table[1]) for name, table in found.items() if table}
+    if len(truths) < len(designs):
+        return
+    slices = read_slices(folder / "designs/slices.npz")
+    streams, replay = read_npz(folder / "designs/vectors.npz"), Replay(slices, truths)
+    lengths, code = slices.instructions.astype(np.float64), code_places(streams)
+    terrains = {"phasepoint": Terrain(lengths, code, event_counts(streams), slices.unit)}
+    if args.code_only:
+        terrains["phasepoint, code only"] = Terrain(lengths, code, None, slices.unit)
+    peer_seeds = args.simpoint_seeds or args.seeds
+    points = simpoint_points(folder, len(slices), peer_seeds) if args.simpoint else []
+    for seed in range(args.seeds):
+        chosen = {
+            method: choose(terrain, slices, list(designs.values()), seed, args.regions)
+            for method, terrain in terrains.items()
         }
+        if seed < len(points):
+            count = len(chosen["phasepoint"])
+            chosen["SimPoint"] = stock_regions(args.simpoint, points[seed], slices, count, seed)
+        for method, regions in chosen.items():
+            row = score(replay.study(regions), args.misses)
+            yield {"program": folder.name, "method": method, **row}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--configfile", type=Path, help="the studies' own, if they had one")
+    parser.add_argument("--simpoint", type=Path, help="the SimPoint 3.2 program")
+    parser.add_argument("--code-only", action="store_true", help="also select without the events")
+    parser.add_argument("--misses", default="l2_misses", metavar="METRIC")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--regions", type=int, default=50)
+    parser.add_argument("--simpoint-seeds", type=int, help="default: as many")
+    parser.add_argument("--regions", type=int)
     args = parser.parse_args()
-    scores = pd.DataFrame(r for f in args.folders for r in selections(f, args.seeds, args.regions))
-    print(scores.groupby(["program", "method"], sort=False).mean().round(2).to_string())
-    simulated = [folder for folder in args.folders if (folder / "designs.json").exists()]
-    print(pd.DataFrame(r for f in simulated for r in starts(f)).round(3).to_string(index=False))
+    given = yaml.safe_load(args.configfile.read_text())["designs"] if args.configfile else None
+    designs = read_designs(given or DEFAULT_DESIGNS)
+    if simulated := [folder for folder in args.folders if (folder / "designs.json").exists()]:
+        table = pd.DataFrame(as_simulated(folder, args.misses) for folder in simulated)
+        print(table.round(3).to_string(index=False))
+    if rows := [row for folder in args.folders for row in replays(folder, designs, args)]:
+        means = pd.DataFrame(rows).groupby(["program", "method"], sort=False).mean()
+        print(means.round(2).to_string())
 
 
 if __name__ == "__main__":
