@@ -67,6 +67,12 @@ class Binary:
         start, end = self.functions[function].tolist()
         return list(Decoder(64, self.code(start, end - start), ip=start))
 
+    def is_jumped_to(self, address: int) -> bool:
+        """By a direct jump in its own function."""
+        function = int(self.function_at(np.array([address]))[0])
+        code = self.instructions(function) if function >= 0 else []
+        return any(each.near_branch_target == address for each in code)
+
     @cached_property
     def functions(self) -> Addresses:
         """A row with the start and end of each, in order."""
