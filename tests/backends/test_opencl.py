@@ -51,6 +51,13 @@ def test_a_run_that_stops_early_still_times_its_last_kernel(stages, kernels):
     assert (times["gpu_ns"] > 0).all()
 
 
+def test_a_native_profile_has_both_streams(stages, kernels):
+    markers, table = stages.profile([kernels, 200], [*LAYER, "native"])
+    assert table.groupby("stream")["slice"].nunique().to_dict() == {"cpu": 402, "gpu": 401}
+    heavy = table[table["module"].str.endswith("heavy.so")]
+    assert heavy["count"].groupby([markers[at] for at in heavy["slice"]]).sum().idxmax() == "heavy"
+
+
 def test_a_cpu_device_runs_each_kernel_in_its_own_slice(stages, kernels):
     _, table = stages.profile([kernels, 3], [*LAYER, "valgrind"])
     compiled = table[(table["stream"] == "cpu") & table["module"].str.endswith("heavy.so")]

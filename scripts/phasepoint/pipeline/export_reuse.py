@@ -19,7 +19,7 @@ def measurement(flow: Flow, wildcards: Wildcards) -> measurements.Measurement:
 def folders(flow: Flow, wildcards: Wildcards) -> list[str]:
     """None unless our own tool cuts the run at instruction counts."""
     plan = flow.plan(wildcards)
-    able = plan.markers == "none" and plan.settings.cpu_profiler == Valgrind.name
+    able = plan.markers == "none" and plan.cpu_profiler == Valgrind.name
     return [f"results/{wildcards.workload}/reuse"] * (
         able and exports()[wildcards.format].takes_reuse
     )

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from snakemake.exceptions import IncompleteCheckpointException
 
 from phasepoint.formats.sections import validated
-from phasepoint.formats.survey import read_survey
 from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.guards import require_encodable
+from phasepoint.pipeline.kept_profile import plan_after
 from phasepoint.pipeline.node import gpu_count, remember_node, require_same_node
 from phasepoint.pipeline.plan import Plan, declared_markers, survey_backends
 from phasepoint.pipeline.settings import Settings
@@ -133,7 +133,7 @@ class Flow:
                 if markers := declared_markers(settings):
                     return choose(Plan(settings, markers), wildcards)
                 survey = self._checkpoints.survey.get(workload=wildcards.workload).output.survey
-                return choose(Plan.after(settings, read_survey(Path(survey))), wildcards)
+                return choose(plan_after(settings, Path(survey)), wildcards)
 
         return of_wildcards
 

@@ -21,9 +21,10 @@ from phasepoint.formats.origin import Origin, read_origin
 from phasepoint.formats.workload import Workload, digest_key, private_file, read_private_workload
 from phasepoint.pipeline.flow import Flow, Wildcards, plain_errors, repeated
 from phasepoint.pipeline.guards import is_in_use
-from phasepoint.pipeline.measurements import BACK_ENDS, Measurement
+from phasepoint.pipeline.measurements import Measurement
 from phasepoint.pipeline.node import require_same_node
 from phasepoint.pipeline.ownership import STALE_TOKEN, analysis_token, make_tokens, require_ours
+from phasepoint.pipeline.plan import BACK_ENDS
 from phasepoint.pipeline.upgrade import is_version_1, upgrade
 from phasepoint.record.custody import recover
 from phasepoint.record.declare import VARIABLE_PREFIX
@@ -138,6 +139,7 @@ class Freshness:
                 *(f"--{flag}={path}" for flag, path in measurement.needs.items()),
                 *repeated("--fallback", self._flow.built(measurement.fallback)),
                 *measurement.flags,
+                *measurement.checks,
                 f"--settings={json.dumps(measurement.settings())}",
             ]
 

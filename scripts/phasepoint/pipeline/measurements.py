@@ -11,9 +11,9 @@ from phasepoint.backends.native import Native
 from phasepoint.formats.origin import read_origin
 from phasepoint.formats.regions import read_regions
 from phasepoint.pipeline.flow import Flow, Wildcards
-from phasepoint.pipeline.plan import counts_exactly
+from phasepoint.pipeline.plan import BACK_ENDS, counts_exactly
 
-BACK_ENDS, TIMING_METHOD = "back ends", "timing method"
+TIMING_METHOD = "timing method"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Measurement:
     """Settings that are not among its flags."""
     fallback: Sequence[str] = ()
     """Back ends for a second try."""
+    checks: Sequence[str] = ()
+    """Flags that can refuse the run, and change nothing else."""
 
     def settings(self) -> dict[str, str]:
         pairs = (flag.removeprefix("--option=").removeprefix("--") for flag in self.flags)
@@ -52,7 +54,8 @@ def survey(flow: Flow, wildcards: Wildcards, backends: Sequence[str]) -> Measure
     # One that did search serves an exact profile too, and keeps its markers for the next report.
     if counts_exactly(settings) and (not earlier or earlier.settings.get("search") == "never"):
         flags = ["--search=never"]
-    return Measurement("survey.json", [*backends, Files.name], flags)
+    checks = ["--require-samples"] * (settings.cpu_profiler == Native.name)
+    return Measurement("survey.json", [*backends, Files.name], flags, checks=checks)
 
 
 def profile(flow: Flow, wildcards: Wildcards) -> Measurement:

@@ -16,7 +16,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "launcher": {"help": "starts the command, such as 'mpirun -np 2'"},
     "threads": {"type": int, "help": "default: OMP_NUM_THREADS, or every core"},
     "markers": {
-        "help": "cuda, opencl, sycl, openmp, mpi, user, loops or none (default: a first run tells)"
+        "help": "cuda, opencl, sycl, openmp, barriers, mpi, user, loops or none (default: auto)"
     },
     "cpu_profiler": {
         "help": "native samples the real run; valgrind counts exactly (default: auto)"
@@ -39,7 +39,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 def add_workload_options(parser: argparse.ArgumentParser) -> None:
     workload = parser.add_argument_group("the workload (docs/configuration.md)")
     workload.add_argument("--env", type=key_and_value, action="append", metavar="KEY=VALUE")
-    workload.add_argument("--gpu-only", action="store_true", help="run the host without Valgrind")
+    workload.add_argument("--gpu-only", action="store_true", help="do not profile the host")
     for key, details in _SETTINGS.items():
         name = key.rpartition(".")[2]
         flag = "--" + name.replace("_", "-")

@@ -16,6 +16,8 @@ from phasepoint.pipeline.workloads import WorkloadSettings
 from phasepoint.support.errors import InputError
 
 DEFAULT_INTERVAL = 10_000_000
+BACK_ENDS = "back ends"
+"""The key under which a measurement's settings list them."""
 
 
 def declared_markers(settings: WorkloadSettings) -> str | None:

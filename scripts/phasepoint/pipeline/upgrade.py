@@ -15,7 +15,8 @@ from phasepoint.formats.workload import (
     update_private,
     write_workload,
 )
-from phasepoint.pipeline.measurements import BACK_ENDS, TIMING_METHOD
+from phasepoint.pipeline.measurements import TIMING_METHOD
+from phasepoint.pipeline.plan import BACK_ENDS
 from phasepoint.record.digests import Digests
 from phasepoint.record.observe import changeable, visible_files
 from phasepoint.record.program_log import copy_hidden

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from phasepoint.backends.native.candidates import Function, find_candidates
-from phasepoint.backends.native.trials import Floats, Trial, choose_markers, read_trial
+from phasepoint.backends.native.trials import Floats, Trial, affordable, choose_markers, read_trial
 from phasepoint.formats.stamps import read_processes
 from phasepoint.formats.survey import Site, sites_as_text
 from phasepoint.record.recorder import Recorder
@@ -52,10 +52,11 @@ def find_loops(recorder: Recorder, work: Work) -> list[Site]:
     if not (sites := find_candidates(work.functions)):
         raise InputError("its time goes to system libraries, or to code that it compiles itself.")
     first, _ = _try(recorder, sites)
-    if not (sites := [sites[number] for number in first.growth]):
+    cheap = affordable(first, work.cpu_ns, work.threads)
+    if not (sites := [sites[number] for number in cheap]):
         raise InputError("each of its loops and functions runs too often to be counted cheaply.")
     second, own_ns = _try(recorder, sites)
-    totals = [first.total(number) for number in first.growth]
+    totals = [first.total(number) for number in cheap]
     best: list[Site] = []
     left = before = in_long_slices(np.diff(np.sort(np.r_[second.ns[[0, -1]], own_ns])))
     for tolerance in (0, NEARLY_EQUAL):

@@ -43,6 +43,9 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="for markers in the program's code (default: if its own leave long slices)",
     )
+    parser.add_argument(
+        "--require-samples", action="store_true", help="refuse where no run can be sampled"
+    )
     parser.add_argument("--output", type=Path, required=True, metavar="survey.json")
 
 
@@ -125,6 +128,20 @@ def _search(recorder: Recorder, markers: str, work: Work, output: Path) -> list[
     return find_loops(recorder, work)
 
 
+def _refuse_early(recorder: Recorder, must_search: bool, must_sample: bool) -> None:
+    if not (must_search or must_sample):
+        return
+    if Native.name not in recorder.folders:
+        raise InputError("Found markers and native profiles need `native` among --backends.")
+    native = Native(recorder.folders[Native.name])
+    if must_sample:
+        native.require_samples()
+    if must_search:
+        if recorder.workload.launcher:
+            raise InputError("`markers: loops` cannot count across ranks. Use `markers: mpi`.")
+        native.require_ptrace()
+
+
 def _describe(name: str, survey: Survey, recorder: Recorder, failure: InputError | None) -> str:
     parts = []
     if count := survey.seen.get(survey.markers):
@@ -148,10 +165,8 @@ def _describe(name: str, survey: Survey, recorder: Recorder, failure: InputError
 def run(args: argparse.Namespace) -> None:
     name = args.output.absolute().parent.name
     recorder = Recorder(args, f"the first run of {name}")
-    if forced := args.search == "always":
-        if Native.name not in recorder.folders or recorder.workload.launcher:
-            raise InputError("`markers: loops` needs the back end `native`, and no launcher.")
-        Native(recorder.folders[Native.name]).require_ptrace()
+    forced = args.search == "always"
+    _refuse_early(recorder, forced, args.require_samples)
     first = _run_once(recorder, args.output)
     seen, functions = first.seen(), sampled_functions(first.places)
     markers = "none" if forced else first.own_markers(seen)

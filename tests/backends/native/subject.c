@@ -14,6 +14,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef STATIC
+#define phasepoint_mark(name) (void)0
+#else
+#include "phasepoint.h"
+#endif
+
 enum { TASKS = 600, ROUNDS = 40000 };
 static atomic_ulong sum, next_task;
 static atomic_int finished;
@@ -45,6 +51,12 @@ static void pool(void) {
     for (int i = 0; i < 3; i++) pthread_create(threads + i, 0, worker, 0);
     while (finished < 3) poll_once();
     for (int i = 0; i < 3; i++) pthread_join(threads[i], 0);
+}
+
+/* As a library does that chooses its code by the processor. */
+__attribute__((noipa)) void wide(unsigned long x) {
+    for (int i = 0; i < 200 * ROUNDS; i++) x = x * 6364136223846793005UL + (x >> 29);
+    if (!x) __asm__(".byte 0x62, 0xf1, 0x7d, 0x48, 0xef, 0xc0"); /* vpxord zmm0 */
 }
 
 static void on_signal(int number) { mix(number); }
@@ -93,6 +105,11 @@ int main(int count, char **words) {
     if (!strcmp(mode, "pool")) pool();
     if (!strcmp(mode, "clocked"))
         for (long left = 300 + atoi(words[2]); left--;) mix(left);
+    if (!strcmp(mode, "avx512")) wide(1);
+    if (!strcmp(mode, "sha")) {
+        __asm__("sha1nexte %xmm1, %xmm0");
+        for (int task = 0; task < TASKS; task++) mix(task), phasepoint_mark("step");
+    }
     if (!strcmp(mode, "killed")) mix(3), raise(SIGTERM);
     if (!strcmp(mode, "family")) family(words[0]);
 #ifndef STATIC

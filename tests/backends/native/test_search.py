@@ -68,10 +68,14 @@ def test_a_container_without_perf_events_is_sampled_all_the_same(subject, steps,
     assert notes.sampling == "ptrace" and notes.samples > 30
 
 
-def test_without_ptrace_the_search_is_refused_before_the_program_runs(steps, forbid, tmp_path):
+@pytest.mark.parametrize(
+    ("flag", "calls"),
+    [("--search=always", ["ptrace"]), ("--require-samples", ["ptrace", "perf_event_open"])],
+)
+def test_what_cannot_work_is_refused_before_the_program_runs(steps, forbid, tmp_path, flag, calls):
     steps.declare("touch", "ran")
-    words = steps.words("survey", "--search=always", "--output=survey.json")
-    command = [*forbid("ptrace"), sys.executable, "-m", "phasepoint", *words]
+    words = steps.words("survey", flag, "--output=survey.json")
+    command = [*forbid(*calls), sys.executable, "-m", "phasepoint", *words]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and "ptrace" in done.stderr
     assert not (tmp_path / "ran").exists()

@@ -52,6 +52,13 @@ class Native(MarkerSource, Profiler):
                 "Markers are put into a program through ptrace, which is forbidden here."
             )
 
+    def require_samples(self) -> None:
+        if not _working_means(self.tracer):
+            raise InputError(
+                "This machine forbids both perf_event_open and ptrace, so a native run cannot be "
+                "sampled. Allow one of them, or set `cpu_profiler: valgrind`."
+            )
+
     def wrap(self, launch: Launch) -> None:
         flags = [*self._sampling_flags(launch), *self._marker_flags(launch)]
         if flags:
@@ -60,13 +67,10 @@ class Native(MarkerSource, Profiler):
     def _sampling_flags(self, launch: Launch) -> list[str]:
         if not launch.profiling and "survey" not in launch.options:
             return []
+        if launch.profiling:
+            self.require_samples()
         # A survey asks where the time goes.
         usable = [m for m in _working_means(self.tracer) if launch.profiling or m != "counters"]
-        if not usable and launch.profiling:
-            raise InputError(
-                "This machine forbids both perf_event_open and ptrace, so a native run cannot be "
-                "sampled. Allow one of them, or set `cpu_profiler: valgrind`."
-            )
         launch.uses_ptrace |= usable == ["ptrace"]
         period_ns = PERIOD_NS if launch.profiling else SURVEY_PERIOD_NS
         return [f"--sample={usable[0]}", f"--period={period_ns}"] if usable else []

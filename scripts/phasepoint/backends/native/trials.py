@@ -130,18 +130,24 @@ class _Search:
         return chosen
 
 
+def affordable(trial: Trial, cpu_ns: float, threads: int) -> dict[int, float]:
+    """The sites that are cheap enough to count, each with that cost as a share of `cpu_ns`."""
+    count_ns = CONTENDED_COUNT_NS if threads > 1 else COUNT_NS
+    costs = {number: trial.total(number) * count_ns / cpu_ns for number in trial.growth}
+    return {number: cost for number, cost in costs.items() if cost <= MOST_OVERHEAD}
+
+
 def choose_markers(
     sites: Sequence[Site], trial: Trial, own_ns: Floats, cpu_ns: float, threads: int
 ) -> tuple[list[Site], Floats]:
     """Of `sites`, with strides; and when the run is then cut. `own_ns` is when it was already."""
     search = _Search(trial, own_ns)
-    count_ns = CONTENDED_COUNT_NS if threads > 1 else COUNT_NS
+    costs = affordable(trial, cpu_ns, threads)
     # Sites that ran equally often, from the same moment on, are in one loop.
-    distinct = {(trial.total(n), trial.growth[n][0][0]): n for n in reversed(trial.growth)}
+    distinct = {(trial.total(n), trial.growth[n][0][0]): n for n in reversed(costs)}
     options = [
-        _Option(number, stride, overhead)
+        _Option(number, stride, costs[number])
         for number in sorted(distinct.values())
-        if (overhead := trial.total(number) * count_ns / cpu_ns) <= MOST_OVERHEAD
         for stride in sorted(trial.strides(number, search.slice_ns))
     ]
     chosen = search.choose(options)
