@@ -1,12 +1,11 @@
 """The kernel range for Accel-Sim's tracer, or a reduced kernelslist.g."""
 
 import argparse
-import re
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from phasepoint.formats.regions import Region
+from phasepoint.simulators.accel_sim.kernels_list import launch_of, range_text
 from phasepoint.simulators.launches import find_launches
 from phasepoint.simulators.options import add_markers
 from phasepoint.simulators.warmup import WARMUP_LAUNCHES, with_warmup
@@ -14,17 +13,15 @@ from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError, warn
 from phasepoint.support.text import open_text
 
-_TRACE = re.compile(r"kernel-(\d+)\b")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_markers(parser, "to count launches where the regions file does not")
     parser.add_argument(
         "--warmup",
         type=count,
-        default=WARMUP_LAUNCHES,
         metavar="LAUNCHES",
-        help="before each region (%(default)s)",
+        help="before each region (measured from a whole run's traces, and otherwise "
+        f"{WARMUP_LAUNCHES})",
     )
     parser.add_argument(
         "--kernelslist",
@@ -34,40 +31,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _ranges(ids: Sequence[int]) -> str:
-    """`2 5-8`."""
-    runs = [[i for _, i in run] for _, run in groupby(enumerate(ids), lambda p: p[1] - p[0])]
-    return " ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+def _launches(stretches: Iterable[range]) -> set[int]:
+    return {launch for stretch in stretches for launch in stretch}
 
 
-def _reduce(path: Path, ids: Sequence[int], measured: set[int]) -> str:
-    kept = []
-    wanted, seen = set(ids), set()
+def _traces(path: Path, lines: Iterable[str]) -> dict[int, Path]:
+    traces: dict[int, Path] = {}
+    for line in lines:
+        if (launch := launch_of(line)) is None:
+            continue
+        if launch in traces:
+            raise InputError(
+                f"{path}: lists kernel {launch + 1} twice, so its ids do not number the run's "
+                "launches. Trace a run with one CUDA context."
+            )
+        traces[launch] = path.parent / line
+    return traces
+
+
+def _stretches(
+    spans: Collection[range], warmup: int | None, traces: dict[int, Path]
+) -> list[range]:
+    needed = range(max(span.stop for span in spans))
+    if warmup is None and all(n in traces and traces[n].is_file() for n in needed):
+        from phasepoint.simulators.accel_sim.reach import reaches
+
+        return list(reaches([traces[launch] for launch in needed], spans))
+    return with_warmup(spans, WARMUP_LAUNCHES if warmup is None else warmup)
+
+
+def _reduce(path: Path, spans: Collection[range], warmup: int | None) -> str:
     with open_text(path) as file:
-        for line in filter(None, map(str.strip, file)):
-            if trace := _TRACE.match(line):
-                if int(trace[1]) in seen:
-                    raise InputError(
-                        f"{path}: lists kernel {trace[1]} twice, so its ids do not number the "
-                        "run's launches. Trace a run with one CUDA context."
-                    )
-                seen.add(int(trace[1]))
-            if not trace or int(trace[1]) in wanted:
-                kept.append(line)
-    remedy = f'Trace the same program and input with DYNAMIC_KERNEL_RANGE="{_ranges(ids)}".'
-    if missing := sorted(measured - seen):
-        raise InputError(f"{path}: has no trace of kernel {_ranges(missing)}. {remedy}")
-    if cold := wanted - seen:
+        lines = list(filter(None, map(str.strip, file)))
+    traces = _traces(path, lines)
+    wanted = _launches(_stretches(spans, warmup, traces))
+    remedy = f'Trace the same program and input with DYNAMIC_KERNEL_RANGE="{range_text(wanted)}".'
+    if missing := _launches(spans) - traces.keys():
+        raise InputError(f"{path}: has no trace of kernel {range_text(missing)}. {remedy}")
+    if cold := wanted - traces.keys():
         warn(f"{path}: lacks {len(cold)} warm-up kernels, so regions start colder. {remedy}")
-    return "".join(f"{line}\n" for line in kept)
+    kept = {None, *wanted}
+    return "".join(f"{line}\n" for line in lines if launch_of(line) in kept)
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     spans = find_launches(regions, args).values()
-    ids = [launch + 1 for span in with_warmup(spans, args.warmup) for launch in span]
     if not args.kernelslist:
-        return f'export DYNAMIC_KERNEL_RANGE="{_ranges(ids)}"\n'
-    text = _reduce(args.kernelslist, ids, {launch + 1 for span in spans for launch in span})
+        wanted = _launches(_stretches(spans, args.warmup, {}))
+        return f'export DYNAMIC_KERNEL_RANGE="{range_text(wanted)}"\n'
+    text = _reduce(args.kernelslist, spans, args.warmup)
     folder = args.kernelslist.parent
     if args.output and args.output.parent.resolve() != folder.resolve():
         warn(f"Accel-Sim looks for traces beside the list, so move {args.output} into {folder}.")
