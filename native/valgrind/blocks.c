@@ -132,6 +132,8 @@ void begin_trace(const HChar *folder) {
     counts_begin(&writer, append_to_file);
 }
 
+const HChar *trace_name(void) { return VG_(basename)(path); }
+
 static UInt name_in_trace(const HChar *text) {
     Name *name = VG_(HT_lookup)(written_names, (UWord)text);
     if (!name) {

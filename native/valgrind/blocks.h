@@ -21,6 +21,7 @@ ULong *counter_for(const Module *module, Addr address, CountsBlock shape);
 
 /* Starts a new file in `folder` with all counters at 0. Call it again in a forked child. */
 void begin_trace(const HChar *folder);
+const HChar *trace_name(void);
 void write_process(ULong token);
 void write_thread(ThreadId thread, ULong blocks_run);
 void write_slice(ULong slice);

@@ -15,9 +15,10 @@ typedef struct {
     /* A process that fails to exec goes on, so `next` may be the same slice. */
     void (*end_slice)(u64 slice, u64 instructions, u64 next);
     Bool with_vectors; /* they are large, and only a profile needs them */
+    IRSB *(*instrument)(const IRSB *in); /* in place of `see`, where events do not say enough */
 } Observer;
 
-extern const Observer reuse_observer, capture_observer, model_observer;
+extern const Observer reuse_observer, capture_observer, model_observer, champsim_observer;
 
 /* events.c: the same code, with a call of `see` for each event. */
 IRSB *with_events(const IRSB *in, void (*see)(u64));

@@ -6,6 +6,7 @@
 #include "ir.h"
 #include "libvex_guest_amd64.h"
 #include "observer.h"
+#include "operands.h"
 #include "pub_tool_debuginfo.h"
 #include "pub_tool_libcassert.h"
 #include "pub_tool_libcbase.h"
@@ -54,18 +55,6 @@ static void cut_at_interval(void) {
 }
 
 /* ---- Finding blocks ---- */
-
-static Bool is_repeated_string_instruction(const IRStmt *mark) {
-    const UChar *byte = (const UChar *)mark->Ist.IMark.addr;
-    Bool repeated = False;
-    for (UInt left = mark->Ist.IMark.len; left > 1; left--, byte++) {
-        if (*byte == 0xF2 || *byte == 0xF3)
-            repeated = True;
-        else if ((*byte & 0xF0) != 0x40 && (*byte & 0xFC) != 0x64 && (*byte & 0xE7) != 0x26)
-            return False; /* not a REX, size or segment prefix */
-    }
-    return repeated && ((*byte >= 0xA4 && *byte <= 0xA7) || (*byte >= 0xAA && *byte <= 0xAF));
-}
 
 static Bool is_pause(const IRStmt *mark) {
     const UChar *bytes = (const UChar *)mark->Ist.IMark.addr;
@@ -193,7 +182,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
     Module module = module_at(start);
     /* A simulator counts every instruction on its way to an interval, so then we do too. */
     if (interval) module.kind = MODULE_PROGRAM;
-    if (observer) in = with_events(in, observer->see);
+    if (observer) in = observer->see ? with_events(in, observer->see) : observer->instrument(in);
 
     IRSB *out = deepCopyIRSBExceptStmts(in);
     if (module.kind == MODULE_EXCLUDED && is_cut_function(start)) {
@@ -255,7 +244,7 @@ static void after_system_call(ThreadId thread, UInt number, UWord *arguments, UI
 /* ---- Start-up ---- */
 
 static Bool read_option(const HChar *argument) {
-    const Observer *observers[] = {&reuse_observer, &capture_observer, &model_observer};
+    const Observer *observers[] = {&reuse_observer, &capture_observer, &model_observer, &champsim_observer};
     for (UInt index = 0; index < sizeof observers / sizeof *observers; index++) {
         if (!observers[index]->read_option(argument)) continue;
         observer = observers[index];
@@ -272,7 +261,8 @@ static void print_usage(void) {
                 "    --reuse             write how each slice uses memory\n"
                 "    --region=<a>,<b>    capture slices a to b (repeatable, in order)\n"
                 "      --depth=<n>       with a history of up to n lines\n"
-                "    --model=<numbers>   write a design's figures for each slice\n");
+                "    --model=<numbers>   write a design's figures for each slice\n"
+                "    --champsim=<folder> make a pipe there, and send it a ChampSim trace\n");
 }
 
 static void print_debug_usage(void) {}

@@ -61,6 +61,8 @@ class Valgrind(Profiler):
         launch.wrappers += [str(self.folder / "valgrind"), *OPTIONS, f"--traces={launch.traces}"]
         if "interval" in launch.options:
             launch.wrappers.append(f"--interval={launch.options['interval']}")
+        if "pipes" in launch.options:
+            launch.wrappers.append(f"--champsim={launch.options['pipes']}")
         launch.wrappers += launch.options.get("observe", "").split()
 
     def explain_failure(self, output: str) -> str | None:
@@ -68,7 +70,7 @@ class Valgrind(Profiler):
             return (
                 "The program ran an AVX-512 instruction, which Valgrind does not have. Build it "
                 "for AVX2 (-march=x86-64-v3 in place of -march=native), or set cpu_profiler to "
-                "pin, or to none for a GPU program."
+                "native."
             )
         if "unhandled instruction bytes" in output:
             return "Valgrind does not know an instruction. Build with -march=x86-64-v3 or lower."
