@@ -41,7 +41,8 @@ def test_pairing_cancels_common_error_but_not_a_cold_start(study):
     total, ratio = warm.metrics["cycles"], warm.ratios["cycles"]
     assert total.high > 1.05 * total.estimate
     assert 0.79 < ratio.low < 0.8 < ratio.high < 0.81
-    assert cold.ratios["cycles"].high - ratio.high == pytest.approx(0.04 * 0.8, rel=0.1)
+    # Each design's bias is between 0 and 2%, so they differ by no more.
+    assert cold.ratios["cycles"].high - ratio.high == pytest.approx(0.02 * 0.8, rel=0.1)
     assert warm.net_speedup == pytest.approx(warm.speedup / 4)
 
 

@@ -45,6 +45,9 @@ class Simulated:
         partial = dict.fromkeys(sorted(named - self.samples().keys()), "some regions lack it")
         return partial | {name: why for o in self.outcomes for name, why in o.left_out.items()}
 
+    def cold_share(self, regions: Sequence[Region], slices: Slices) -> float:
+        return float(multipliers(regions) @ [o.cold_share for o in self.outcomes]) / len(slices)
+
     def full(self, metric: str) -> float | None:
         if not self.whole:
             return None
@@ -62,8 +65,7 @@ def _widened(value: Estimate, cold_start: float, full: float | None) -> Figure:
 
 
 def _metrics(regions: Sequence[Region], slices: Slices, found: Simulated) -> dict[str, Figure]:
-    scale = multipliers(regions)
-    cold_share = float(scale @ [o.cold_share for o in found.outcomes]) / len(slices)
+    scale, cold_share = multipliers(regions), found.cold_share(regions, slices)
     figures = {}
     for name, sample in found.samples().items():
         above, *below = sample.sides()
@@ -83,14 +85,18 @@ def _metrics(regions: Sequence[Region], slices: Slices, found: Simulated) -> dic
 
 
 def _ratio(
-    regions: Sequence[Region], samples: tuple[Sample, Sample], ours: Figure, theirs: Figure
+    regions: Sequence[Region],
+    samples: tuple[Sample, Sample],
+    ours: Figure,
+    theirs: Figure,
+    shared_bias: float,
 ) -> Figure:
     full = ours.full / theirs.full if ours.full is not None and theirs.full else None
     value = design_ratio(regions, *samples)
     # Regions that agree exactly show no scatter to pair, which leaves the two totals' own.
     if value.low is None and ours.low is not None and ours.high and theirs.low and theirs.high:
         return Figure(value.estimate, ours.low / theirs.high, ours.high / theirs.low, full=full)
-    return _widened(value, ours.cold_start + theirs.cold_start, full)
+    return _widened(value, ours.cold_start + theirs.cold_start - shared_bias, full)
 
 
 def _require_one_build(name: str, found: Simulated) -> None:
@@ -114,10 +120,11 @@ def compare_designs(
         if (cold := metrics[name][duration].cold_start) > MOST_COLD_START:
             raise InputError(
                 f"Design {name} starts its regions so cold that {duration} could be off by "
-                f"{cold:.0%}, so there is no estimate. Raise its max_warmup, or give a longer "
-                "--interval."
+                f"{cold:.0%}, so there is no estimate. {found.outcomes[0].remedy}"
             )
         ratios, samples, base_samples = {}, found.samples(), baseline.samples()
+        # Of two biases with one sign, only the larger can show in a ratio.
+        shared_bias = min(each.cold_share(regions, slices) for each in (found, baseline))
         for metric, ours in metrics[name].items():
             if not (theirs := metrics[baseline_name].get(metric)) or not theirs.estimate:
                 continue
@@ -129,7 +136,7 @@ def compare_designs(
                 ratios[metric] = Figure(1, 1, 1, full=1 if found.whole else None)
             else:
                 pair = samples[metric], base_samples[metric]
-                ratios[metric] = _ratio(regions, pair, ours, theirs)
+                ratios[metric] = _ratio(regions, pair, ours, theirs, shared_bias)
         measured = sum(o.counts[INSTRUCTIONS] for o in found.outcomes)
         designs[name] = DesignResult(
             found.design.simulator,

@@ -9,6 +9,8 @@ FORMAT_VERSION = 1
 INSTRUCTIONS = "instructions"
 WHOLE = "whole"
 """In place of a slice's number."""
+PRINTED = "printed.txt"
+"""In a job's folder: all that the simulator printed in its latest run."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,14 @@ class Outcome:
     doubts: dict[str, float] = field(default_factory=dict)
     """By how much a count may be off for its start, where the simulator can tell. Signs cancel."""
     cold_share: float = 0
-    """Otherwise: the misses that a longer warm-up might save, over those of a mean slice."""
+    """A further bias, as a share of a mean slice, that has the same sign in every design.
+
+    One is the misses that a longer warm-up might save.
+    """
     files: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that a user's simulator read."""
+    remedy: str = "Raise its max_warmup, or give a longer --interval."
+    """What the user can do if the regions start too cold."""
 
 
 def outcome_file(folder: Path, place: int | str) -> Path:

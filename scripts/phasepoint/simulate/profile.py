@@ -13,7 +13,7 @@ from phasepoint.formats.streams import write_npz
 from phasepoint.record.recorder import Recorder
 from phasepoint.simulate.arguments import add_study_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import IDENTITY, parse_designs, short_digest, simulator_of
-from phasepoint.simulate.running import run_program
+from phasepoint.simulate.running import require_fixed_places, run_program
 from phasepoint.simulators.design import Design
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_directory, file_sha256, write_json
@@ -38,6 +38,16 @@ def _forget_simulator(folder: Path, designs: Iterable[Design]) -> None:
         if (path := Path(name).resolve()) not in theirs and not path.is_relative_to(PACKAGE)
     }
     programs = {name: path for name, path in origin.programs.items() if path in files}
+
+    def of_others(listed: dict[str, list[str]]) -> dict[str, list[str]]:
+        """gem5 lists its own folder, where the next design may be built."""
+        return {
+            place: names
+            for place, names in listed.items()
+            if not (names and all(Path(place, name).resolve() in theirs for name in names))
+        }
+
+    origin = replace(origin, listings=of_others(origin.listings), series=of_others(origin.series))
     write_origin(folder, replace(origin, files=files, programs=programs))
 
 
@@ -59,6 +69,7 @@ def run(args: argparse.Namespace) -> None:
         # Our Valgrind tool tells of threads, whatever else it was asked for.
         if counted := [read_counts(path, with_slices=False) for path in folder.glob("*.cpu")]:
             slices = replace(slices, threads=working_threads(counted) or 1)
+        require_fixed_places(simulator_of(designs[0]), slices)
         write_npz(folder / "vectors.npz", streams)
         write_slices(folder / "slices.npz", slices)
         _forget_simulator(folder, designs)

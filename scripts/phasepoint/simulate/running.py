@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from phasepoint.formats.outcomes import INSTRUCTIONS
+from phasepoint.formats.reuse import Slices
 from phasepoint.record.recorder import Recorder
+from phasepoint.simulators.base import Runnable
 from phasepoint.simulators.design import Invocation
+from phasepoint.support.errors import InputError
 
 _BEYOND_ANY_RUN = 1 << 62
 
@@ -20,3 +25,11 @@ def run_program(
     words = [word.replace("{traces}", str(traces.absolute())) for word in invocation.words]
     recorder.record(traces, profiling=True, wrappers=[*follower, *words])
     return traces
+
+
+def require_fixed_places(simulator: Runnable[Any], slices: Slices) -> None:
+    if slices.threads > 1 and slices.unit == INSTRUCTIONS and not simulator.takes_threads:
+        raise InputError(
+            f"{slices.threads} threads did work, so a count of instructions is no fixed place "
+            "in the program. Run it with one thread."
+        )

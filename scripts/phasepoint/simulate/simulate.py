@@ -1,6 +1,7 @@
 """`phasepoint simulate`: one design on one region, or on the whole run."""
 
 import argparse
+import os
 import shlex
 import shutil
 import signal
@@ -12,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from phasepoint.formats.outcomes import INSTRUCTIONS, WHOLE, Outcome, write_outcome
+from phasepoint.formats.outcomes import INSTRUCTIONS, PRINTED, WHOLE, Outcome, write_outcome
 from phasepoint.formats.reuse import DRIFT, read_slices
 from phasepoint.formats.secrets import find_secrets, hide
 from phasepoint.host.processes import kill_tree
@@ -21,13 +22,15 @@ from phasepoint.record.recorder import Recorder
 from phasepoint.simulate.arguments import add_region_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import design_digest, parse_designs, simulator_of
 from phasepoint.simulate.follow import following
-from phasepoint.simulate.running import run_program
+from phasepoint.simulate.running import require_fixed_places, run_program
 from phasepoint.simulators.design import Design, Invocation, Job
 from phasepoint.support.errors import InputError
 
 # Detailed simulators manage about ten times this.
 _SLOWEST_INSTRUCTIONS_PER_S = 10_000
 _START_UP_S = 600
+# A simulated GPU takes a second to launch a kernel, and a lone warp leaves most of it idle.
+_LAUNCH_S, _SLOWEST_WARP_PER_S = 60, 100
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -84,6 +87,9 @@ def _run_alone(follower: Sequence[str], words: Sequence[str], log_file: Path) ->
 def _seconds_allowed(design: Design, job: Job) -> float:
     if design.timeout:
         return design.timeout * (len(job.slices) if job.slice is None else 1)
+    if job.slices.unit == "launches":
+        launches = len(job.slices) if job.slice is None else 1
+        return _START_UP_S + _LAUNCH_S * launches + job.instructions / _SLOWEST_WARP_PER_S
     return _START_UP_S + (job.before + job.instructions) / _SLOWEST_INSTRUCTIONS_PER_S
 
 
@@ -109,11 +115,7 @@ def _run(
 
 def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
     simulator = simulator_of(design)
-    if job.slices.threads > 1 and job.slices.unit == INSTRUCTIONS and not simulator.takes_threads:
-        raise InputError(
-            f"{job.slices.threads} threads did work, so a count of instructions is no fixed place "
-            "in the program. Run it with one thread."
-        )
+    require_fixed_places(simulator, job.slices)
     files: dict[str, str] = {}
     outcome = simulator.simulate(design, job, partial(_run, design, job, args, files))
     measured = outcome.counts[INSTRUCTIONS]
@@ -142,6 +144,9 @@ def run(args: argparse.Namespace) -> None:
     )
     shutil.rmtree(job.folder, ignore_errors=True)
     job.folder.mkdir(parents=True)
+    (job.folder / PRINTED).symlink_to(
+        os.path.relpath(args.program_log.resolve(), job.folder.resolve())
+    )
     try:
         outcome = _simulate(design, job, args)
         if args.digest not in (None, design_digest(name, design)):
