@@ -13,6 +13,7 @@ from phasepoint.formats.statistics import Measurements
 from phasepoint.simulators.summary import Summary, whole_lines
 from phasepoint.support.errors import InputError
 
+WRAPPED = "Reached end of trace"
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _CORE = re.compile(r"^CPU ?\d+ cumulative IPC: \S+ instructions: (\d+) cycles: (\d+)", re.MULTILINE)
 _BRANCHES = re.compile(rf"Branch Prediction Accuracy: \S+ MPKI: ({_NUMBER})")
@@ -60,7 +61,7 @@ def _add_rows(found: Summary, queue: str, hits: int, misses: int) -> None:
 
 
 def _from_text(path: Path, text: str) -> Measurements:
-    if "Reached end of trace" in text:
+    if WRAPPED in text:
         raise InputError(
             f"{path}: ChampSim reached the end of its trace and started it again, so it may have "
             "simulated other code than the region's. Make the trace longer, or leave out "
