@@ -119,6 +119,14 @@ def test_looppoint_from_address_markers(export, choose):
     assert ",0x400010,app,0x10,1,0x400020,app,0x20,1,1," in rows[2]
 
 
+def test_looppoint_warms_up_for_a_turn_of_the_programs_loop(export, choose):
+    choose([8], ["app+0x10", "app+0x20", "app+0x30"] * 4, [10] * 12)
+    command = "looppoint --load-address app=0"
+    assert "caches start cold" in export(command).err
+    warmup = export(f"{command} --markers markers.txt").out.splitlines()[2]
+    assert ",0x20,app,0x20,2,0x20,app,0x20,3," in warmup
+
+
 def test_a_long_region_needs_no_markers_file(export, choose):
     choose([(2, 4)], OPENMP, [10] * 6, end_passes=2)
     row = export("looppoint --load-address app=0x400000").out.splitlines()[1]

@@ -3,10 +3,13 @@
 import argparse
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from phasepoint.formats.blocks import notes_beside
+from phasepoint.formats.markers import slices_by_marker
 from phasepoint.formats.regions import Region, refuse_unscaled
 from phasepoint.simulators.addresses import (
     NO_IMAGE,
@@ -16,10 +19,11 @@ from phasepoint.simulators.addresses import (
     find_boundaries,
 )
 from phasepoint.simulators.gem5.loading import link_address, profiled_program
+from phasepoint.simulators.options import run_markers
 from phasepoint.support.arguments import count
 from phasepoint.support.errors import InputError, warn
 
-DEFAULT_WARMUP_SLICES = 0
+_LEAST_WARMUP_SLICES = 2  # LoopPoint's own default
 _NOWHERE = Point(NO_IMAGE, 0, 0, 0)
 """What LoopPoint writes where a profile has no marker."""
 _HEADER = (
@@ -39,9 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--warmup",
         type=count,
-        default=DEFAULT_WARMUP_SLICES,
         metavar="SLICES",
-        help="before each region (%(default)s)",
+        help="before each region (a turn of the program's own loop, and at least 2)",
     )
     parser.add_argument(
         "--load-address",
@@ -129,14 +132,33 @@ def _json(regions: Sequence[Region], boundaries: Boundaries, warmup: int) -> str
     return json.dumps(document, indent=2) + "\n"
 
 
+def _default_warmup(regions: Sequence[Region], args: argparse.Namespace) -> int:
+    """Back to the last slice of the same code, which is likely to have used the same data."""
+    if args.vectors:
+        return _LEAST_WARMUP_SLICES
+    if not (markers := run_markers(args, regions)):
+        warn("the regions have no warm-up, so their caches start cold. Add --markers for one.")
+        return 0
+    passes, turns = slices_by_marker(markers), [_LEAST_WARMUP_SLICES]
+    for region in regions:
+        own = passes[markers[region.first_slice]]
+        if earlier := bisect_left(own, region.first_slice):
+            turns.append(region.first_slice - own[earlier - 1])
+    return max(turns)
+
+
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
     # A Pin profile has the addresses of its own run.
     program = args.program or (None if args.vectors else profiled_program(args.regions))
     if program and (base := link_address(program)) is not None:
         args.load_address = [(program.name, base), *args.load_address]
-    boundaries = find_boundaries(regions, args, args.warmup)
+    listed = args.regions.with_name("markers.txt")
+    if not (args.markers or args.vectors) and notes_beside(args.regions) and listed.is_file():
+        args.markers = listed
+    warmup = _default_warmup(regions, args) if args.warmup is None else args.warmup
+    boundaries = find_boundaries(regions, args, warmup)
     refuse_unscaled(args.regions, regions, "each multiplier")
-    text = (_json if args.json else _csv)(regions, boundaries, args.warmup)
+    text = (_json if args.json else _csv)(regions, boundaries, warmup)
     for region in regions:
         if not boundaries.at(region.first_slice):
             warn(
