@@ -1,6 +1,7 @@
 """The chosen regions, and `regions.csv`, which holds them (docs/method.md lists the columns)."""
 
 import csv
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from decimal import Decimal
@@ -74,6 +75,18 @@ class Region:
     """The square of that forecast's miss, times this, is part of the estimate's variance."""
     unseen: float | None = None
     """The share of the run whose code is unlike every region's; the same in every row."""
+    mix: tuple[tuple[int, int, float], ...] | None = None
+    """For neighbouring launches: each kernel and kind of launch, with its share of `expected`."""
+    kind_mismatch: float | None = None
+    """With `mix`, `mismatch` is over kernels, and this is the same over kinds of launch."""
+    device: str | None = None
+    """Whose launches it holds, where the slices are those of several GPUs or processes in turn."""
+    trace_launches: int | None = None
+    """The length of the trace that it was selected from, if it was; the same in every row."""
+    first_launch: int | None = None
+    """With that, the number of its first launch in the program, unless regions span devices."""
+    late_trace: int | None = None
+    """1 if that number leaves out any launches that came before the trace began."""
 
     @property
     def rows(self) -> slice:
@@ -86,6 +99,13 @@ class Region:
     @property
     def launch_numbers(self) -> range:
         """Its launches as GPU tools number them, from 0. Wrong after a graph launch."""
+        if self.first_launch is not None:
+            return range(self.first_launch, self.first_launch + self.slices)
+        if self.device is not None:
+            raise InputError(
+                "the regions are of several GPUs, but a simulator or profiler counts the launches "
+                "of one. Select again with --device."
+            )
         if self.host_only:
             return range(0)
         others = self.other_markers or 0
@@ -118,23 +138,36 @@ def _peers(cell: str) -> tuple[tuple[int, float], ...]:
     return peers
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, tuple):
-        return " ".join(f"r{region}={weight:.6f}" for region, weight in value)
-    return to_cell(value)
+def _mix(cell: str) -> tuple[tuple[int, int, float], ...]:
+    triples = (re.split("[:=]", word.removeprefix("k")) for word in cell.split())
+    mix = tuple((_count(kernel), _count(kind), _amount(share)) for kernel, kind, share in triples)
+    if not abs(sum(share for *_, share in mix) - 1) < 0.01:
+        raise ValueError(cell)
+    return mix
+
+
+def _cell(region: Region, column: str) -> object:
+    if column == "peers" and region.peers:
+        return " ".join(f"r{peer}={weight:.6f}" for peer, weight in region.peers)
+    if column == "mix" and region.mix:
+        return " ".join(f"k{kernel}:{kind}={share:.6f}" for kernel, kind, share in region.mix)
+    return to_cell(getattr(region, column))
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **{field.name: _count for field in fields(Region)},
     **dict.fromkeys(("weight", "multiplier", "pilot", "expected"), _amount),
     **dict.fromkeys(("instruction_share", "deviation", "mismatch", "leverage", "unseen"), _amount),
+    "kind_mismatch": _amount,
     "peers": _peers,
-    **dict.fromkeys(("start_marker", "end_marker", "metric"), from_cell),
+    "mix": _mix,
+    **dict.fromkeys(("start_marker", "end_marker", "metric", "device"), from_cell),
     "format_version": _count,
 }
 _KINDS: dict[Callable[[str], Any], str] = {
     _count: "a whole number, 0 or more",
     _peers: "regions with weights that sum to 1, such as r2=0.25 r7=0.75",
+    _mix: "kinds of launch with shares that sum to 1, such as k2:5=0.25 k7:9=0.75",
 }
 
 
@@ -144,7 +177,7 @@ def write_regions(path: Path, regions: Sequence[Region]) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*columns, "format_version"])
         for region in regions:
-            writer.writerow([*(_cell(getattr(region, c)) for c in columns), FORMAT_VERSION])
+            writer.writerow([*(_cell(region, c) for c in columns), FORMAT_VERSION])
 
 
 def _parse_row(place: str, cells: dict[Any, str]) -> dict[str, Any]:

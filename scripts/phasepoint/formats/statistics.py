@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from phasepoint.formats.kinds import Kind
+from phasepoint.formats.launches.trace import Trace
 from phasepoint.formats.tables import column_key
 from phasepoint.support.errors import InputError
 
@@ -52,6 +53,8 @@ class Measurements:
     """The columns of the regions file that a table repeats, by region."""
     differences: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The columns that say how a timing run differs from the profile, if it does."""
+    trace: Trace | None = None
+    """If the file is a trace of launches, whose kernels the regions can be checked against."""
     part_of: Path | None = None
     """A name shared by the files over which a tool spreads one simulation's metrics."""
 
