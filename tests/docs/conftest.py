@@ -127,6 +127,12 @@ def accel_sim_log():
     write_lines("sim.log", ["Accel-Sim [build 0]", *kernels, "GPGPU-Sim: *** exit detected ***"])
 
 
+def launch_traces():
+    for noise, name in enumerate(("trace.csv", "again.csv")):
+        rows = (f"kernel{n % 5},{1000 * (n % 5 + 1) + n * (7 + noise) % 31}" for n in range(2000))
+        write_lines(name, ["kernel,gpu_ns", *rows])
+
+
 def ncu_tables():
     for region in read_regions(Path("regions.csv")):
         launches = range(region.last_slice - region.first_slice + 1)
@@ -140,7 +146,8 @@ def ncu_tables():
 # What must be there before a command that matches.
 NEEDED = {
     r"export (looppoint|sniper)": openmp_regions,
-    r"export (accel-sim|ncu)": kernel_regions,
+    r"--launches trace": launch_traces,
+    r"export (accel-sim|ncu)(?!.*range\.sh)": kernel_regions,
     r"import xpupoint": write_xpupoint_files,
     r"--baseline small\.csv": two_designs,
     r"import pinpoints": pinpoints_file,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 
+from phasepoint.estimate import mixes
 from phasepoint.formats.regions import Region
 
 Floats = NDArray[np.float64]
@@ -236,6 +237,8 @@ def why_no_interval(regions: Sequence[Region]) -> str | None:
         return None
     if len(regions) == 1:
         return "one region cannot show how much the slices differ; select more"
+    if mixes.has_mixes(regions) and len(regions) < mixes.LEAST_REGIONS:
+        return f"{len(regions)} regions are too few to show how much launches differ; select more"
     if _has_peer_columns(regions) and _Peers(regions).comparisons < LEAST_COMPARISONS:
         return (
             f"the {len(regions)} regions are too few to show how much the slices of one phase "
@@ -256,6 +259,8 @@ def spread(
     `runs` are free of drift, and may be differences, whose magnitudes are `scales`.
     `as_piloted` are the regions' measurements in the pilot's own metric, if that is at stake.
     """
+    if mixes.has_mixes(regions):
+        return Spread(mixes.half_width(regions, runs.mean(axis=0)), 0)
     if _has_peer_columns(regions):
         return _Peers(regions).spread(runs, scales)
     return _Twins(regions).spread(runs, scales, as_piloted)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from phasepoint.formats.launches import check_regions
 from phasepoint.formats.regions import Region
 from phasepoint.formats.statistics import Measurements, Rows
 from phasepoint.support.errors import InputError
@@ -99,6 +100,8 @@ def _check_copied(file: Measurements, regions: Mapping[int, Region]) -> None:
 
 def _place(file: Measurements, regions: Sequence[Region]) -> Placed:
     by_number = {region.region: region for region in regions}
+    if file.trace:
+        check_regions(file.trace, regions)
     if key := file.table.index.name:
         if key == "region" and len(strangers := file.table.index.difference(list(by_number))):
             raise _stranger(file, strangers[0], regions)

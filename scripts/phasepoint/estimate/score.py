@@ -115,6 +115,15 @@ def _check_within(path: Path, regions: Sequence[Region], window: Window) -> None
             )
 
 
+def _check_same_trace(path: Path, regions: Sequence[Region], window: Window) -> None:
+    launches = sum(region.stratum_slices or 0 for region in regions)
+    if regions[0].trace_launches and launches != len(window):
+        raise InputError(
+            f"{path}: stands for {launches:,} launches, but the runs have {len(window):,}. Give "
+            "whole runs. `phasepoint report --launches` scores the regions of one --device."
+        )
+
+
 def _pilots_among(
     args: argparse.Namespace, regions: Sequence[Region], runs: NDArray[np.float64]
 ) -> list[Path]:
@@ -218,6 +227,7 @@ def run(args: argparse.Namespace) -> None:
     if not args.repeats:
         check_whole_runs(args.measurements, args.metric, runs)
     _check_within(args.regions, regions, window)
+    _check_same_trace(args.regions, regions, window)
     for alternative in alternatives:
         _check_within(args.alternatives, alternative.regions, window)
 

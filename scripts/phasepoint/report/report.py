@@ -15,6 +15,7 @@ from phasepoint.report.doubts import recorded_conditions
 from phasepoint.report.figures import draw_figures
 from phasepoint.report.headline import NOTABLE_STALL_PERCENT, coverage, has_stalls, headlines
 from phasepoint.report.hot_code import HotCode
+from phasepoint.report.launches import report_on_trace
 from phasepoint.report.phases import OTHER, Phases, phase_name
 from phasepoint.report.places import Places
 from phasepoint.report.results import Results, add_result_arguments, read_results
@@ -29,6 +30,12 @@ MOST_PHASES = 4
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
     add_result_arguments(parser)
+    parser.add_argument(
+        "--launches",
+        type=Path,
+        metavar="TRACE",
+        help="in place of --vectors, as given to `select`; --measurements are then other traces",
+    )
     parser.add_argument("--name", help="the page's title (default: the first vectors file)")
     parser.add_argument("--description", default="", help="a line under the title")
     parser.add_argument("--repeat", default="", help="the command that makes these results")
@@ -80,6 +87,8 @@ def _command(results: Results) -> str | None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.launches:
+        return report_on_trace(args)
     results = read_results(args)
     summary = summarise(args.name or args.vectors[0].name, results)
     scores = {

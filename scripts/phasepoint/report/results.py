@@ -32,7 +32,7 @@ def add_result_arguments(parser: argparse.ArgumentParser) -> None:
     def files(flag: str, **details: Any) -> None:
         parser.add_argument(flag, type=Path, nargs="*", action="extend", default=[], **details)
 
-    files("--vectors", required=True, help="as given to `select`")
+    files("--vectors", help="as given to `select`")
     files("--regions", required=True, help="a file for each metric; figures show the first")
     files("--estimates", help="from `extrapolate` or, with more to show, from `score`")
     files("--measurements", help="the scoring runs, with a row for each slice")
@@ -139,7 +139,7 @@ def _read_phases(path: Path) -> NDArray[np.int64]:
 
 def read_results(args: argparse.Namespace) -> Results:
     if not args.vectors or not args.regions:
-        raise InputError("--vectors and --regions each need a file.")
+        raise InputError("Give --regions, and the --vectors or --launches that they are from.")
     streams = [stream for path in args.vectors for stream in read_streams(path)]
     slices = streams[0].slices
     markers = read_markers(args.markers) if args.markers else None

@@ -30,13 +30,13 @@ def _whole_number(text: str, least: int) -> int:
     return int(text)
 
 
-def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+def add_input_arguments(parser: argparse.ArgumentParser, needs_vectors: bool = True) -> None:
     parser.add_argument(
         "--vectors",
         type=Path,
         nargs="+",
         action="extend",
-        required=True,
+        required=needs_vectors,
         metavar="FILE",
         help="basic block vectors; each file adds its streams, with their own block ids",
     )
@@ -85,7 +85,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def input_paths(args: argparse.Namespace) -> list[Path | None]:
-    return [*args.vectors, *(args.pilot or []), args.markers, args.window]
+    return [*(args.vectors or []), *(args.pilot or []), args.markers, args.window]
 
 
 def _read_all_streams(paths: Sequence[Path]) -> list[Stream]:

@@ -56,6 +56,11 @@ def find_launches(regions: Sequence[Region], args: argparse.Namespace) -> dict[R
         )
     if idle := [str(region.region) for region, launches in found.items() if not launches]:
         warn(f"left out region {', '.join(idle)}: no kernel is launched, so it adds no GPU work.")
+    if regions[0].late_trace:
+        warn(
+            f"{args.regions}: counts launches from the start of a trace, and the program may have "
+            "launched kernels before that. If so, select again with --launches-before."
+        )
     if not all(is_gpu_metric(region.metric) for region in regions):
         warn(
             f"{args.regions}: was selected for {regions[0].metric or 'no metric in particular'}, "

@@ -10,6 +10,8 @@ import pandas as pd
 
 from phasepoint.formats.column_kinds import column_kind
 from phasepoint.formats.kinds import Count, Kind, Rate, Unknown, Unreadable
+from phasepoint.formats.launches import is_trace, read_trace
+from phasepoint.formats.launches.trace import METRIC
 from phasepoint.formats.measurement_table import read_measurement_table
 from phasepoint.formats.statistics import Measurements, find_statistic
 from phasepoint.simulators.registry import simulators
@@ -17,6 +19,12 @@ from phasepoint.support.errors import InputError
 from phasepoint.support.text import open_text
 
 _LINES_TO_RECOGNISE = 20_000
+
+
+def _read_trace(path: Path) -> Measurements:
+    trace = read_trace(path)
+    table = pd.DataFrame({METRIC: trace.times}).rename_axis("slice")
+    return Measurements(path, table, {METRIC: Count(positive=True)}, duration=METRIC, trace=trace)
 
 
 def read_file(path: Path, metrics: Sequence[str] = (), only: bool = False) -> Measurements:
@@ -28,6 +36,8 @@ def read_file(path: Path, metrics: Sequence[str] = (), only: bool = False) -> Me
         for tool in () if text.startswith("PAR1") else tools:
             if tool.signature and re.search(tool.signature, text, re.MULTILINE):
                 return tool.read(path, lines)
+        if is_trace(head):
+            return _read_trace(path)
         return read_measurement_table(path, lines, metrics, only, [t.column_kind for t in tools])
 
 
