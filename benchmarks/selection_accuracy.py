@@ -43,7 +43,7 @@ def read_program(folder: Path, metric: str | None) -> Program:
         return Program(
             read_streams(next(folder.glob("cpu.bb*"))), None, metric, modelled[None], pilots=0
         )
-    pilots = sorted(folder.rglob("pilot*.csv*"))
+    pilots = [*folder.glob("timing/profile.csv"), *sorted(folder.rglob("pilot*.csv*"))]
     timings = [*pilots, *sorted(folder.rglob("run[0-9]*.csv*"))]
     metric = metric or str(pd.read_csv(timings[0], nrows=0).columns[1])
     vectors = list(folder.glob("vectors.npz")) or sorted(folder.glob("*.bb.gz"))
