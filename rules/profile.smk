@@ -99,7 +99,8 @@ rule aggregate:
     output:
         vectors="results/{workload}/vectors.npz",
         simpoint="results/{workload}/vectors.bb.gz",
-        markers="results/{workload}/markers.txt",
+        markers="results/{workload}/slices.parquet",
+        for_scripts="results/{workload}/markers.txt",
         blocks="results/{workload}/blocks.csv.gz",
         notes="results/{workload}/profile.json",
     log:

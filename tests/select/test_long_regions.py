@@ -14,6 +14,7 @@ from phasepoint.select.model import build_model
 from phasepoint.select.sample import describe_regions
 from phasepoint.select.stratified import Selector
 from phasepoint.select.stretches import StretchError, Stretches
+from phasepoint.select.thinning import thin
 
 REGIONS = 10
 
@@ -108,7 +109,9 @@ def test_fixed_intervals_stay_single_even_when_the_last_is_a_kind_of_its_own(mak
 
 def test_swaps_keep_the_fit_equal_to_one_made_afresh(program):
     starts = np.arange(0, 600, 20)
-    error = StretchError(build_model(program[0], 100), Stretches(starts, starts + 1 + starts % 7))
+    error = StretchError(
+        build_model(program[0], thin(program[0]), 100), Stretches(starts, starts + 1 + starts % 7)
+    )
     fit = _Fit(error, 4)
     for stretch in range(20):
         if stretch >= 4:

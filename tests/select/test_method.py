@@ -61,7 +61,9 @@ def test_repeated_pilots_tell_lasting_differences_from_noise():
     markers = np.repeat([0, 1], 400)
     lasting = np.where(markers == 0, random.lognormal(0, 0.2, 800), 1)
     pilots = lasting * random.lognormal(0, np.where(markers == 0, 0.001, 0.2), (3, 800))
-    forecast = forecast_from_pilots(pilots, markers[:, None].astype(np.float32), markers)
+    forecast = forecast_from_pilots(
+        pilots, markers[:, None].astype(np.float32), markers, np.ones(800)
+    )
     spread = 800 * forecast.lasting
     assert spread[:400].std() == pytest.approx(0.2, abs=0.03)
     assert spread[400:].std() < 0.03

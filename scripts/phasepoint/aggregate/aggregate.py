@@ -27,6 +27,7 @@ from phasepoint.formats.imported import FOLDER, Imported, read_imported
 from phasepoint.formats.markers import EXIT, INTERVAL, write_markers
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.samples import read_samples
+from phasepoint.formats.slices import write_slices
 from phasepoint.formats.stamps import LAUNCH_SOURCES, read_processes
 from phasepoint.formats.streams import Stream, write_npz
 from phasepoint.formats.vectors import write_bb
@@ -43,24 +44,23 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=Path,
         required=True,
-        help="a folder; gets vectors.npz, vectors.bb.gz, markers.txt, blocks.csv.gz, profile.json",
+        help="a folder; gets vectors.npz, vectors.bb.gz, markers.txt, slices.parquet, "
+        "blocks.csv.gz and profile.json",
     )
+
+
+def _executions(part: Placed, slices: int) -> csr_array:
+    # With 64-bit numbers, scipy would keep them so, and the vectors would take a third more.
+    places = part.slices.astype(np.int32)[part.counts.slice], part.counts.block.view(np.int32)
+    return csr_array((part.counts.executions, places), shape=(slices, len(part.counts.blocks)))
 
 
 def _join(
     name: str, parts: Sequence[Placed], slices: int, keep_spinning: bool
 ) -> tuple[Stream, pd.DataFrame]:
     blocks = pd.concat([p.counts.blocks.assign(rank=p.rank) for p in parts], ignore_index=True)
-    executions = hstack(
-        [
-            csr_array(
-                (part.counts.executions, (part.slices[part.counts.slice], part.counts.block)),
-                shape=(slices, len(part.counts.blocks)),
-            )
-            for part in parts
-        ],
-        format="csr",
-    )
+    each = [_executions(part, slices) for part in parts]
+    executions = each[0] if len(each) == 1 else hstack(each, format="csr")
     table, sizes = cpu_columns(blocks, keep_spinning) if name == "cpu" else gpu_columns(blocks)
     counts = executions @ sizes
     return _named(name, counts, table)
@@ -82,7 +82,7 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
     samples = read_samples(profile)
     if not samples and not any(traces.values()):
         raise InputError(f"{profile}: holds no counts. No profiler was attached to the run.")
-    marker_ns = []
+    marker_ns = np.zeros(0, np.int64)
     if interval:
         placed = {"cpu": [place_at_intervals(traces["cpu"])]}
         markers = [INTERVAL] * (len(placed["cpu"][0].slices) - 1) + [EXIT]
@@ -90,7 +90,7 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
         processes = read_processes(profile)
         timeline = build_timeline(processes, str(profile))
         markers = timeline.markers
-        marker_ns = (timeline.stamps["wall_ns"][1:] - timeline.stamps["wall_ns"][0]).tolist()
+        marker_ns = timeline.stamps["wall_ns"][1:] - timeline.stamps["wall_ns"][0]
         launches = any(np.isin(process.sources, LAUNCH_SOURCES).any() for process in processes)
         placed = {
             name: place_at_markers(name, traces[name], processes, timeline)
@@ -141,5 +141,6 @@ def run(args: argparse.Namespace) -> None:
         write_npz(scratch("vectors.npz"), streams)
         write_bb(scratch("vectors.bb.gz"), streams)
         write_markers(scratch("markers.txt"), markers)
+        write_slices(scratch("slices.parquet"), markers, np.asarray(notes.marker_ns))
         write_blocks(scratch("blocks.csv.gz"), pd.concat(tables))
         write_notes(scratch("profile.json"), notes)

@@ -21,7 +21,8 @@ def _matrix(
     rows: NDArray[np.int64], columns: NDArray[np.integer], table: pd.DataFrame, blocks: int
 ) -> csr_array:
     sizes = table["instructions"].to_numpy(np.uint64)
-    return csr_array((sizes[columns], (rows, columns)), shape=(blocks, len(table)))
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return csr_array((sizes[columns], places), shape=(blocks, len(table)))
 
 
 def spinning(blocks: pd.DataFrame) -> NDArray[np.bool_]:

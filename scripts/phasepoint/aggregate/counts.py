@@ -1,9 +1,11 @@
 """Read the counts trace of one process (native/common/counts.h writes it)."""
 
 import struct
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,8 @@ _BLOCK = np.dtype(
     + [(name, "<u4") for name in ("bytes", "instructions", "flags", "loop_bytes")]
 )
 _ENTRY = np.dtype([("block", "<u4"), ("executions", "<u8")])
+_HEAD = struct.Struct("<II")
+_RECORDS_AT_ONCE = 2**9
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Counts:
     """None if the process passed no marker."""
     blocks: pd.DataFrame
     slices: int
-    slice: NDArray[np.int64]
+    slice: NDArray[np.int32]
     block: NDArray[np.uint32]
     executions: NDArray[np.uint64]
     thread_blocks: list[int]
@@ -72,36 +76,60 @@ def read_counts(path: Path, with_slices: bool = True) -> Counts:
         raise damaged
     check_version(path, int.from_bytes(data[8:12], "little"), FORMAT_VERSION)
     records: dict[int, list[memoryview]] = {kind: [] for kind in range(NAME, THREAD + 1)}
-    position, kind = 12, None
+    position, end, kind, starts = 12, len(data), None, array("q")
     try:
-        while position < len(data):
-            kind, size = struct.unpack_from("<II", data, position)
+        while position < end:
+            kind, size = _HEAD.unpack_from(data, position)
+            if kind != SLICE:
+                records[kind].append(data[position + 8 : position + 8 + size])
+            elif with_slices:
+                starts.append(position)
             position += 8 + size
-            records[kind].append(data[position - size : position])
-        if kind != END or position != len(data):
+        if kind != END or position != end:
             raise damaged
-        return _decode(path, records if with_slices else records | {SLICE: []})
+        return _decode(path, records, np.frombuffer(data, np.uint8), np.asarray(starts))
     except (struct.error, KeyError, IndexError, ValueError) as error:
         raise damaged from error
 
 
-def _decode(path: Path, records: dict[int, list[memoryview]]) -> Counts:
+def _words(data: NDArray[np.uint8], kind: str, places: NDArray[np.int64]) -> NDArray[Any]:
+    """The numbers of this kind that start at these bytes."""
+    count = len(data) - np.dtype(kind).itemsize + 1
+    return np.asarray(np.ndarray(count, kind, data, strides=(1,))[places])
+
+
+def _decode(
+    path: Path,
+    records: dict[int, list[memoryview]],
+    data: NDArray[np.uint8],
+    starts: NDArray[np.int64],
+) -> Counts:
+    """`starts` are where the slices' records lie in `data`."""
     names = np.array([str(name, "utf-8", "replace") for name in records[NAME]], dtype=object)
     blocks = pd.DataFrame(np.frombuffer(b"".join(records[BLOCK]), _BLOCK))
     for column in ("module", "function"):
         blocks[column] = names[blocks[column]]
-    numbers = np.array([int.from_bytes(body[:8], "little") for body in records[SLICE]], np.int64)
-    entries = np.frombuffer(b"".join(body[8:] for body in records[SLICE]), _ENTRY)
-    if len(entries) and entries["block"].max() >= len(blocks):
+    numbers = _words(data, "<u8", starts + 8)
+    lengths, rest = np.divmod(_words(data, "<u4", starts + 4).astype(int) - 8, _ENTRY.itemsize)
+    if rest.any() or numbers.max(initial=0) >= 2**31:
+        raise ValueError("a slice's record that no profiler writes")
+    firsts = np.r_[0, np.cumsum(lengths)]
+    block, executions = np.empty(firsts[-1], np.uint32), np.empty(firsts[-1], np.uint64)
+    for at in range(0, len(starts), _RECORDS_AT_ONCE):
+        part = slice(at, min(at + _RECORDS_AT_ONCE, len(starts)))
+        own = slice(firsts[at], firsts[part.stop])
+        places = np.repeat(starts[part] + 16 - _ENTRY.itemsize * firsts[part], lengths[part])
+        places += _ENTRY.itemsize * np.arange(own.start, own.stop)
+        block[own], executions[own] = _words(data, "<u4", places), _words(data, "<u8", places + 4)
+    if len(block) and block.max() >= len(blocks):
         raise IndexError("a block that the trace does not describe")
-    lengths = [(len(body) - 8) // _ENTRY.itemsize for body in records[SLICE]]
     return Counts(
         path=path,
         token=int.from_bytes(records[PROCESS][0], "little") if records[PROCESS] else None,
         blocks=blocks,
-        slices=int(numbers.max(initial=-1)) + 1,
-        slice=np.repeat(numbers, lengths),
-        block=entries["block"],
-        executions=entries["executions"],
+        slices=int(numbers.max()) + 1 if len(numbers) else 0,
+        slice=np.repeat(numbers.astype(np.int32), lengths),
+        block=block,
+        executions=executions,
         thread_blocks=list(dict(struct.unpack("<QQ", body) for body in records[THREAD]).values()),
     )

@@ -38,11 +38,11 @@ def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
     times = np.zeros(len(timeline.markers), np.int64)
     for process in timeline.leaders:
         launches = np.flatnonzero(np.isin(process.sources, LAUNCH_SOURCES))
-        ids, which = np.unique(
-            np.concatenate([process.stamps["launch"][launches], process.kernel_times["launch"]]),
-            return_inverse=True,
-        )
-        totals = np.bincount(which[len(launches) :], process.kernel_times["gpu_ns"], len(ids))
+        which = np.concatenate([process.stamps["launch"][launches], process.kernel_times["launch"]])
+        if which.max(initial=0) > 2 * len(which):
+            which = np.unique(which, return_inverse=True)[1]
+        ids = int(which.max(initial=0)) + 1
+        totals = np.bincount(which[len(launches) :], process.kernel_times["gpu_ns"], ids)
         slices = timeline.slices_of[process.token][launches]
         times[slices] = totals[which[: len(launches)]]
         if len(untimed := slices[times[slices] <= 0]):

@@ -46,7 +46,9 @@ def place_at_markers(
                 f"{trace.path}: has {trace.slices} slices, but its process's stamps give "
                 f"{len(slices)}. One of them is cut short; profile again."
             )
-        if stream == "gpu" and len(empty := np.setdiff1d(launches, trace.slice)):
+        counted = np.zeros(len(slices), bool)
+        counted[trace.slice] = True
+        if stream == "gpu" and len(empty := launches[~counted[launches]]):
             raise InputError(
                 f"{trace.path}: slice {slices[empty[0]]} launches {process.markers[empty[0]]}, "
                 "but its GPU vector is empty. The profiler lost it; profile again."

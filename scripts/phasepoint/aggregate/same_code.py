@@ -29,6 +29,8 @@ def _count_outside(blocks: pd.DataFrame, offsets: list[int]) -> int:
 
 
 def require_profiled_code(timing: Path, profile: Path) -> None:
+    if not any(timing.glob("*.samples")):
+        return
     # A process without markers is no part of the profile.
     files = (timing / f"{p.token}.samples" for p in read_processes(timing) if len(p.stamps))
     samples = [_read_samples(path) for path in files if path.exists()]
@@ -46,6 +48,6 @@ def require_profiled_code(timing: Path, profile: Path) -> None:
             f"{outside.total() / taken:.0%} of this run's CPU time went to code that "
             f"the profile never ran, most of it in {outside.most_common(1)[0][0]}. Valgrind "
             "presents the processor as a Haswell (AVX2), so code that is chosen by processor can "
-            "differ. Fix that choice in the workload's environment (BLIS_ARCH_TYPE, MKL_CBWR) or "
-            "build for one processor. Or set cpu_profiler to pin, or to none for a GPU program."
+            "differ. Set cpu_profiler to native. For exact counts, fix that choice in the "
+            "workload's environment (BLIS_ARCH_TYPE, MKL_CBWR), or build for one processor."
         )

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from phasepoint.aggregate.start_up import after_known_tuner
-from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
+from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_timed_notes
 from phasepoint.formats.differences import START_UP as DIFFERING_START_UP
 from phasepoint.formats.long_tables import read_long_table
 from phasepoint.formats.markers import BEGIN, END, EXIT, INTERVAL, numbered, read_markers
@@ -95,8 +95,9 @@ def program_work(
         loader = blocks[blocks["module"].str.contains(_DYNAMIC_LOADER)]
         for stream in streams:
             columns = loader["column"][loader["stream"] == stream.name].to_numpy()
-            work[stream.name] -= stream.counts[:, columns].sum(axis=1)
-    if notes and notes.marker_ns and work.keys() == {"gpu"}:
+            if len(columns):
+                work[stream.name] -= stream.counts[:, columns].sum(axis=1)
+    if notes and len(notes.marker_ns) and work.keys() == {"gpu"}:
         # With no CPU profiler, the host ran at its own speed.
         work[HOST_SECONDS] = np.diff(notes.marker_ns, prepend=0) / 1e9
     return work
@@ -138,7 +139,7 @@ def _find(markers: Sequence[str], wanted: str, default_index: int) -> int:
 
 def _settled(run: Path) -> int:
     """The first slice after a start-up in which the run differs from the profile, or 0."""
-    if (columns := read_long_table(run)) is None:
+    if (columns := read_long_table(run, DIFFERING_START_UP.__eq__)) is None:
         raise InputError(f"{run}: is not a table as `phasepoint match` writes it. Match it again.")
     return int(np.sum(columns.get(DIFFERING_START_UP, 0)))
 
@@ -183,6 +184,6 @@ def run(args: argparse.Namespace) -> None:
             f"{args.markers}: is of another run than the vectors; their slices differ."
         )
     blocks = read_blocks(args.blocks) if args.blocks else None
-    work = program_work(streams, blocks, read_notes(args.notes) if args.notes else None)
+    work = program_work(streams, blocks, read_timed_notes(args.notes) if args.notes else None)
     settled = max(map(_settled, args.runs), default=0)
     write_window(args.output, find_window(markers, work, args.begin, args.end, settled))

@@ -159,7 +159,7 @@ def place_rows(files: Sequence[Measurements], regions: Sequence[Region]) -> list
         if part.key == "slice":
             # Two jobs may simulate the same warm-up, which does not make them repeats.
             part = replace(part, numbers=_within(part.numbers, regions))
-        measured = set(part.numbers.tolist()) - {UNUSED}
+        measured = set(part.numbers[part.numbers != UNUSED].tolist())
         for parts, taken in runs:
             if parts[0].key == part.key and taken.isdisjoint(measured):
                 parts.append(part)

@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 STALL_FACTOR = 1.5
 # Shorter delays are a program's own: threads that wake, and kernels that overlap in other ways.
 SHORTEST_STALL_NS = 200_000
+_SLICES_FOR_PACE, _SLICES_AT_ONCE = 2**17, 2**13
 
 
 @dataclass(frozen=True)
@@ -54,22 +55,34 @@ def _delayed(runs: Floats) -> NDArray[np.bool_]:
     return np.asarray(runs > np.maximum(STALL_FACTOR * fastest, fastest + SHORTEST_STALL_NS))
 
 
+def _variances(
+    runs: Floats, paces: Floats, steady: Floats, kept: NDArray[np.bool_], parts: Sequence[slice]
+) -> Floats:
+    # The error is a ratio, so noise counts only as far as it changes the slices' shares.
+    totals = steady.sum(axis=1, keepdims=True)
+    counts, variances = kept.sum(axis=0), np.empty(runs.shape[1])
+    for part in parts:
+        variances[part] = (steady[:, part] * totals.mean() / totals).var(
+            axis=0, where=kept[:, part]
+        )
+    variances /= np.maximum(counts - 1, 1)
+    # A time that no other run confirms may hold a stall too. The next fastest shows how large.
+    fastest, second = np.sort(runs[:, counts <= 1] / paces, axis=0)[:2]
+    variances[counts <= 1] = (np.minimum(second - fastest, fastest) / 2) ** 2
+    return variances
+
+
 def without_stalls(runs: Floats, metric: str) -> Steady:
     """`runs` has a row for each run and a column for each slice. Only times can stall."""
     if len(runs) == 1:
         return Steady(runs, None)
-    paces = _paces(runs)
-    level = runs / paces
-    # A run's pace is not that of all its slices, so it may excuse a slow slice but accuse none.
-    kept = ~(_delayed(runs) & _delayed(level) & metric.endswith("_ns"))
-    steady = np.where(kept, runs, level.mean(axis=0, where=kept) * paces)
-    # The error is a ratio, so noise counts only as far as it changes the slices' shares.
-    totals = steady.sum(axis=1, keepdims=True)
-    counts = kept.sum(axis=0)
-    variances = (steady * totals.mean() / totals).var(axis=0, where=kept) / np.maximum(
-        counts - 1, 1
-    )
-    # A time that no other run confirms may hold a stall too. The next fastest shows how large.
-    fastest, second = np.sort(level, axis=0)[:2]
-    doubt = np.minimum(second - fastest, fastest) / 2
-    return Steady(steady, np.where(counts > 1, variances, doubt**2))
+    paces = _paces(runs[:, :: -(-runs.shape[1] // _SLICES_FOR_PACE)])
+    parts = [slice(at, at + _SLICES_AT_ONCE) for at in range(0, runs.shape[1], _SLICES_AT_ONCE)]
+    steady, kept = np.empty(runs.shape), np.empty(runs.shape, bool)
+    for part in parts:
+        own = runs[:, part]
+        level = own / paces
+        # A run's pace is not that of all its slices, so it may excuse a slow slice but accuse none.
+        kept[:, part] = calm = ~(_delayed(own) & _delayed(level) & metric.endswith("_ns"))
+        steady[:, part] = np.where(calm, own, level.mean(axis=0, where=calm) * paces)
+    return Steady(steady, _variances(runs, paces, steady, kept, parts))

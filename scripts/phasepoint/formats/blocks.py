@@ -1,15 +1,19 @@
 """`blocks.csv.gz` says what code each column of a stream is; `profile.json`, how it was made."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from phasepoint.formats import slices
 from phasepoint.formats.tables import from_cell, to_cell
 from phasepoint.support.files import atomic_path, check_version, read_json, write_json
 from phasepoint.support.text import open_bytes
 
 FORMAT_VERSION = 1
+_MOST_LISTED_SLICES = 100_000
 _TEXT = ("module", "function")
 
 
@@ -20,7 +24,7 @@ class ProfileNotes:
     ranks: int
     share_left_out: float
     """Of the CPU's instructions, in processes that passed no marker."""
-    marker_ns: list[int]
+    marker_ns: list[int] | NDArray[np.int64]
     """When each slice ended in the profiled run, from its start."""
     threads: int | None = None
     """How many did real work, in all processes. None where the profiler did not say."""
@@ -50,11 +54,22 @@ def read_blocks(path: Path) -> pd.DataFrame:
 
 
 def write_notes(path: Path, notes: ProfileNotes) -> None:
-    write_json(path, FORMAT_VERSION, asdict(notes))
+    """A long run's `marker_ns` is only in `slices.parquet`."""
+    listed = notes.marker_ns if len(notes.marker_ns) <= _MOST_LISTED_SLICES else []
+    fields = asdict(replace(notes, marker_ns=[])) | {"marker_ns": np.asarray(listed).tolist()}
+    write_json(path, FORMAT_VERSION, fields)
 
 
 def read_notes(path: Path) -> ProfileNotes:
     return ProfileNotes(**read_json(path, FORMAT_VERSION))
+
+
+def read_timed_notes(path: Path) -> ProfileNotes:
+    """With `marker_ns`, however long the run."""
+    notes, table = read_notes(path), path.with_name(slices.FILE)
+    if notes.slices > _MOST_LISTED_SLICES and not len(notes.marker_ns) and table.is_file():
+        return replace(notes, marker_ns=slices.read_slice_ends(table))
+    return notes
 
 
 def notes_beside(path: Path) -> ProfileNotes | None:

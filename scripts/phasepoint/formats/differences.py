@@ -80,7 +80,7 @@ def require_repeatable(path: Path, regions: Sequence[Region], needed: Agreement)
     slices = slices[~np.isin(slices, [r.last_slice for r in regions if r.end_marker == EXIT])]
     unreached = None
     for table in sorted(folder.glob("timing/*.parquet")):
-        agreement = (read_long_table(table) or {}).get(AGREEMENT)
+        agreement = (read_long_table(table, AGREEMENT.__eq__) or {}).get(AGREEMENT)
         if agreement is None or slices.max(initial=0) >= len(agreement):
             continue
         found = agreement[slices]

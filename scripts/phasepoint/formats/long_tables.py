@@ -1,7 +1,7 @@
 """Tables of whole numbers with a row for each slice: Parquet, and plain CSV for interchange."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +26,29 @@ def write_long_table(path: Path, columns: Columns) -> None:
     table = pa.table(dict(columns), metadata={_VERSION_KEY: str(FORMAT_VERSION)})
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         if path.suffix.casefold() == ".parquet":
-            packed = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED"}
-            parquet.write_table(table, file, write_page_checksum=True, **packed)
+            whole = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+            parquet.write_table(
+                table,
+                file,
+                use_dictionary=[name for name in columns if name not in whole],
+                column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
+                write_page_checksum=True,
+            )
         else:
             # Arrow would put quotes around the names.
             file.write(f"{','.join(columns)}\n".encode())
             csv.write_csv(table, file, csv.WriteOptions(include_header=False))
 
 
-def _read_parquet(path: Path) -> Any:
+def read_parquet(path: Path, wanted: Callable[[str], bool]) -> Any:
+    """An Arrow table of the columns that are `wanted`."""
     try:
         with parquet.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read()
+            table = file.read(list(filter(wanted, file.schema_arrow.names)))
+            metadata = file.schema_arrow.metadata or {}
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: is cut short or damaged ({error}). Make it again.") from None
-    version = (table.schema.metadata or {}).get(_VERSION_KEY, b"1")
+    version = metadata.get(_VERSION_KEY, b"1")
     check_version(path, int(version) if version.isdigit() else version, FORMAT_VERSION)
     return table
 
@@ -55,7 +63,7 @@ def _read_plain_csv(path: Path, names: list[str]) -> Any:
             return None
 
 
-def read_long_table(path: Path) -> Columns | None:
+def read_long_table(path: Path, wanted: Callable[[str], bool] = bool) -> Columns | None:
     """The columns of numbers, or None unless it is Parquet or a CSV of whole numbers alone."""
     # A pipe cannot be read again by the reader of other tables.
     if not path.is_file():
@@ -63,7 +71,7 @@ def read_long_table(path: Path) -> Columns | None:
     with open_bytes(path) as file:
         header = file.readline(10_000)
     if header.startswith(b"PAR1") and not _PLAIN_HEADER.fullmatch(header):
-        table = _read_parquet(path)
+        table = read_parquet(path, wanted)
     elif _PLAIN_HEADER.fullmatch(header):
         names = header.decode().strip().split(",")
         distinct = len(set(map(column_key, names))) == len(names)
@@ -75,5 +83,6 @@ def read_long_table(path: Path) -> Columns | None:
     return {
         field.name: column.to_numpy()
         for field, column in zip(table.schema, table.columns, strict=True)
-        if pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+        if wanted(field.name)
+        and (pa.types.is_integer(field.type) or pa.types.is_floating(field.type))
     }

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -64,10 +64,9 @@ def xpupoint_key(line: str) -> tuple[str, int] | None:
 
 def numbered(*runs: Sequence[str]) -> tuple[list[str], list[NDArray[np.int64]]]:
     """The distinct names in the order that they come, and each run's markers as places there."""
-    numbers = {name: at for at, name in enumerate(dict.fromkeys(chain(*runs)))}
-    return list(numbers), [
-        np.fromiter(map(numbers.__getitem__, markers), np.int64, len(markers)) for markers in runs
-    ]
+    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    arrays = [np.fromiter(map(numbers.__getitem__, run), np.int64, len(run)) for run in runs]
+    return list(numbers), arrays
 
 
 def ranks_among_equals(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -107,7 +106,12 @@ class _Stripped(dict[str, str]):
 
 
 def read_markers(path: Path) -> list[str]:
-    """From a list of names, or from the comments in one of XPU-Point's vector files."""
+    """From a list of names, `slices.parquet`, or the comments in XPU-Point's vector files."""
+    if path.suffix.casefold() == ".parquet":
+        # The Snakefile imports this module, and has no use for Arrow.
+        from phasepoint.formats.slices import read_slice_markers
+
+        return read_slice_markers(path)
     names, commented, has_vectors = [], [], False
     seen = _Stripped()
     with open_text(path) as file:

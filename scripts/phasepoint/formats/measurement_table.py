@@ -42,6 +42,8 @@ def numbers_in(path: Path, cells: pd.DataFrame, column: str) -> NDArray[np.float
 
 
 def _index(path: Path, cells: pd.DataFrame, key: str) -> "pd.Index[int]":
+    if cells[key].dtype.kind == "i" and np.array_equal(cells[key], np.arange(len(cells))):
+        return pd.RangeIndex(len(cells), name=key)
     numbers = numbers_in(path, cells, key)
     wrong = np.flatnonzero(~((numbers >= 0) & (numbers < 2**53) & (numbers == np.floor(numbers))))
     if len(wrong):
@@ -64,19 +66,14 @@ def _long_cells(
     path: Path, required: Sequence[str], asked: Sequence[str], only: bool
 ) -> Cells | None:
     """Those of a table that needs none of the care that a typed or saved one does."""
-    columns = read_long_table(path)
+    spelling = {column_key(name): name for name in asked}
+    columns = read_long_table(path, lambda name: not only or column_key(name) in spelling)
     if columns is None:
         return None
-    spelling = {column_key(name): name for name in asked}
-    kept = {
-        spelling.get(column_key(name), name): column
-        for name, column in columns.items()
-        if not only or column_key(name) in spelling
-    }
+    kept = {spelling.get(column_key(name), name): column for name, column in columns.items()}
     if missing := [name for name in required if name not in kept]:
-        raise InputError(
-            f"{path}: has no column {', '.join(missing)}. Line 1 has: {', '.join(columns)[:300]}."
-        )
+        found = ", ".join(read_long_table(path) or ())[:300]
+        raise InputError(f"{path}: has no column {', '.join(missing)}. Line 1 has: {found}.")
     cells = pd.DataFrame(kept, copy=False)
     return Cells(cells.set_axis(pd.RangeIndex(2, len(cells) + 2)), {}, set())
 

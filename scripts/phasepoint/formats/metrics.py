@@ -63,7 +63,9 @@ def slice_values(
     host_only: NDArray[np.bool_],
 ) -> NDArray[np.float64]:
     """The checked measurements of `slices`, from a table that has a row for each slice."""
-    values = table[metric].reindex(slices).to_numpy(dtype=np.float64)
+    whole = table.index.equals(pd.RangeIndex(len(table))) and slices.max(initial=0) < len(table)
+    found = table[metric].to_numpy()[slices] if whole else table[metric].reindex(slices)
+    values = np.asarray(found, dtype=np.float64)
     check_values(
         values, metric, host_only, lambda at: f"{path}, slice {slices[at]}", is_time(metric)
     )

@@ -44,8 +44,14 @@ def write_npz(path: Path, streams: Sequence[Stream]) -> None:
     for stream in streams:
         for part in ("shape", "indptr", "indices", "data"):
             arrays[f"{stream.name}.{part}"] = getattr(stream.counts, part)
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, **arrays)
+    # As numpy.savez_compressed, which offers no faster level.
+    with (
+        atomic_path(path) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
 
 
 def read_npz(path: Path) -> list[Stream]:

@@ -44,7 +44,7 @@ class Measurement:
 def _profiled(wildcards: Wildcards) -> dict[str, str]:
     """The profile comes first, so a program that cannot be profiled fails before it is timed."""
     folder = f"results/{wildcards.workload}"
-    return {"same-as": f"{folder}/profile", "markers": f"{folder}/markers.txt"}
+    return {"same-as": f"{folder}/profile", "markers": f"{folder}/slices.parquet"}
 
 
 def survey(flow: Flow, wildcards: Wildcards, backends: Sequence[str]) -> Measurement:

@@ -59,7 +59,8 @@ def _size_axis(axes: Axes, sizes: NDArray[np.float64]) -> None:
 def _is_flat(phases: Phases, rows: slice) -> bool:
     """One phase in slices of one length. A run's last interval is cut short, which is no news."""
     sizes = phases.sizes[rows][:-1]
-    return bool(np.ptp(sizes) <= 0.01 * sizes.max()) and not _varies(phases.signatures[rows], ALIKE)
+    code = phases.signatures[phases.among(rows)]
+    return bool(np.ptp(sizes) <= 0.01 * sizes.max()) and not _varies(code, ALIKE)
 
 
 def _has_close_up(phases: Phases) -> bool:
@@ -75,13 +76,12 @@ def _timeline(figure: Figure, phases: Phases) -> None:
     scale, unit = _scale(phases)
     edges = _bin_edges(count, TIMELINE_BINS)
     widths, base = np.diff(edges), np.zeros(len(edges) - 1)
-    lefts = phases.first + edges[:-1] - 0.5
+    firsts = np.searchsorted(phases.rows, edges[:-1])
+    sides = phases.first + edges - 0.5
     for colour in [*(colour for colour, _ in phases.groups), OTHER]:
-        part = (
-            np.add.reduceat(phases.sizes * (phases.colours == colour), edges[:-1]) / widths / scale
-        )
-        whole.bar(lefts, part, widths, base, color=colour, align="edge", lw=0)
-        base += part
+        part = np.add.reduceat(phases.masses * (phases.colours == colour), firsts) / widths / scale
+        whole.stairs(base + part, sides, baseline=base, fill=True, color=colour, lw=0)
+        base = base + part
     tops = np.full(len(phases.starts), base.max() * 1.07)
     (marks,) = whole.plot(phases.first + phases.starts, tops, "v", color="k", ms=4, label="region")
     whole.set(ylabel=f"mean {unit}\nof a slice" if binned else unit, title="The whole window")
@@ -89,7 +89,8 @@ def _timeline(figure: Figure, phases: Phases) -> None:
     if len(panels) > 1:
         shown, close = np.arange(count)[phases.close_up], panels[1]
         sizes = phases.sizes[shown] / scale
-        close.bar(phases.first + shown, sizes, 1, color=phases.colours[shown], lw=0)
+        colours = phases.colours[phases.among(phases.close_up)]
+        close.bar(phases.first + shown, sizes, 1, color=colours, lw=0)
         close.set(ylabel=unit.replace(" (", "\n("), title="A close-up, slice by slice")
         _size_axis(close, sizes)
     panels[-1].set_xlabel("slice")
@@ -105,8 +106,8 @@ def _varies(points: NDArray[np.float64], by: float = LEAST_DISTANCE) -> bool:
 
 def _views(phases: Phases) -> list[tuple[NDArray[np.float64], int, int, str]]:
     """The matrices that would show more than one colour: points, first slice, slices and title."""
-    count, near = len(phases.sizes), phases.signatures[phases.close_up]
-    edges = _bin_edges(count, MATRIX_BINS)
+    count, near = len(phases.sizes), phases.signatures[phases.among(phases.close_up)]
+    edges = np.searchsorted(phases.rows, _bin_edges(count, MATRIX_BINS))
     means = np.add.reduceat(phases.signatures, edges[:-1]) / np.diff(edges)[:, None]
     views = [(means, phases.first, count, "The whole window")]
     if count > TIMELINE_BINS:
@@ -136,14 +137,14 @@ def _similarity(figure: Figure, phases: Phases) -> None:
 
 
 def _cluster_map(figure: Figure, phases: Phases) -> None:
-    shown = np.random.default_rng(0).permutation(len(phases.sizes))[:MOST_POINTS]
+    shown = np.random.default_rng(0).permutation(len(phases.rows))[:MOST_POINTS]
     # The slice least like the first joins the sample, so that there is always an axis to find.
     farthest = np.argmax(cdist(phases.signatures[:1], phases.signatures))
     sample = phases.signatures[np.r_[shown, 0, farthest]]
     x, y = PCA(2, random_state=0).fit(sample).transform(phases.signatures).T
     scale, unit = _scale(phases)
     heights = {"code, second principal component": y} if np.ptp(y) > LEAST_DISTANCE else {}
-    heights[unit] = phases.sizes / scale
+    heights[unit] = phases.sizes[phases.rows] / scale
     panels = figure.subplots(1, len(heights), squeeze=False)[0]
     for axes, (label, height) in zip(panels, heights.items(), strict=True):
         axes.scatter(x[shown], height[shown], s=12, c=phases.colours[shown], alpha=0.5, lw=0)

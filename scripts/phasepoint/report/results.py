@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from phasepoint.estimate.stalls import without_stalls
-from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_notes
+from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_timed_notes
 from phasepoint.formats.differences import START_UP, SURPLUS
 from phasepoint.formats.estimates import read_estimates
 from phasepoint.formats.long_tables import read_long_table
@@ -132,7 +132,7 @@ def _read_times(
 
 
 def _read_phases(path: Path) -> NDArray[np.int64]:
-    if "region" not in (columns := read_long_table(path) or {}):
+    if "region" not in (columns := read_long_table(path, "region".__eq__) or {}):
         raise InputError(f"{path}: is not a file of phases, as `phasepoint select` writes it.")
     return columns["region"]
 
@@ -172,7 +172,7 @@ def read_results(args: argparse.Namespace) -> Results:
         phases=phases,
         markers=markers,
         blocks=read_blocks(args.blocks) if args.blocks else None,
-        notes=read_notes(args.notes) if args.notes else None,
+        notes=read_timed_notes(args.notes) if args.notes else None,
         profile=read_run(args.profile) if args.profile else None,
         timings=[read_run(folder) for folder in args.timings],
         workload=read_workload(args.workload) if args.workload else None,

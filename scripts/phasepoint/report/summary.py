@@ -119,7 +119,7 @@ def _slowdowns(results: Results) -> dict[str, float | None]:
         bare = [run.baseline for run in results.timings if run.baseline]
         native = [duration.wall_ns for duration in bare or [r.duration for r in results.timings]]
         whole = results.profile.duration.wall_ns / statistics.median(native)
-    if results.notes and results.notes.marker_ns and "wall_ns" in results.times:
+    if results.notes and len(results.notes.marker_ns) and "wall_ns" in results.times:
         rows = results.window.rows
         profiled = np.diff(results.notes.marker_ns, prepend=0)[rows].sum()
         window = float(profiled / results.times["wall_ns"][rows].sum())

@@ -34,9 +34,10 @@ def balance(
 
     They have at most `longest` slices. `price` is the deviation that a unit of cost equals.
     """
-    warm_up = 1 / len(numbers)
-    budget = max(MOST_COST, (model.forecast.expected[drawn] + warm_up).sum())
-    longest = int(np.clip(_LENGTH_RANGE * budget * len(numbers) / len(drawn), 1, longest))
+    slices = float(model.weights.sum())
+    warm_up = 1 / slices
+    budget = max(MOST_COST, (model.forecast.expected[drawn] / model.weights[drawn] + warm_up).sum())
+    longest = int(np.clip(_LENGTH_RANGE * budget * slices / len(drawn), 1, longest))
     offers = offer_stretches(model, numbers, drawn, longest, seed)
     costs = offers.sums(model.forecast.expected) + warm_up
     error = StretchError(model, offers)
@@ -61,7 +62,8 @@ def nearest_regions(model: Model, regions: Stretches) -> Integers:
 def describe_balance(model: Model, regions: Stretches, multipliers: Floats) -> ErrorModel:
     forecast, usual = model.forecast, least_usual(model)
     expected = regions.sums(usual)
-    deviations = np.sqrt(regions.sums(forecast.noise) * (1 - 1 / multipliers).clip(0)) / expected
+    noise = regions.sums(forecast.noise / model.weights)
+    deviations = np.sqrt(noise * (1 - 1 / multipliers).clip(0)) / expected
 
     mixes = regions.by_atom(model, usual).toarray() / expected[:, None]
     shared = mixes @ model.likeness @ mixes.T

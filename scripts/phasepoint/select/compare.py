@@ -6,14 +6,19 @@ from pathlib import Path
 
 from phasepoint.formats.alternatives import Alternative, write_alternatives
 from phasepoint.formats.metrics import refuse_overwrite
+from phasepoint.formats.streams import Stream
 from phasepoint.select.baselines import select_random, select_simpoint
 from phasepoint.select.inputs import DEFAULT_REGIONS, add_input_arguments, input_paths, load_inputs
+from phasepoint.select.partition import sum_by
 from phasepoint.select.profile import Profile
-from phasepoint.select.sample import bare_regions
+from phasepoint.select.sample import Sample, bare_regions
 from phasepoint.select.stratified import Selector
+from phasepoint.select.thinning import thin
 
 COUNTS = (5, 10, 20, 50)
 SEEDS = 5
+KEPT_SLICES, CLUSTERED_SLICES = 2**14, 2**13
+"""Of a long run. Fewer than `select` keeps, since there are dozens of selections to make."""
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -26,12 +31,29 @@ def _stratified(
 ) -> Iterator[Alternative]:
     if not len(profile.candidates):
         return
-    selector = Selector(profile, max(counts))
+    selector = Selector(profile, max(counts), KEPT_SLICES)
     for count in counts:
         plan = selector.plan(count)
         for seed in seeds:
             sample = selector.choose(plan, seed, longest)
             yield Alternative(method, count, seed, bare_regions(sample, profile))
+
+
+def _simpoints(
+    profile: Profile, vectors: list[Stream], counts: list[int], seed: int
+) -> Iterator[Alternative]:
+    """A long run is clustered by a sample, much as with SimPoint's own -sampleSize."""
+    is_long = len(profile.candidates) > 2 * KEPT_SLICES
+    thinned = thin(profile, CLUSTERED_SLICES if is_long else KEPT_SLICES)
+    if thinned.kinds is not None:
+        vectors = [Stream(stream.name, stream.counts[thinned.slices]) for stream in vectors]
+    for count in counts:
+        sample = select_simpoint(vectors, count, seed, "stock", quiet=True)
+        if thinned.kinds is not None:
+            members = sum_by(sample.strata, thinned.weights)
+            slices = thinned.slices[sample.slices]
+            sample = Sample(slices, members, sample.strata, weights=members / members.sum())
+        yield Alternative("simpoint", count, seed, bare_regions(sample, profile))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -51,9 +73,7 @@ def run(args: argparse.Namespace) -> None:
         for method, seen in profiles.items()
         for alternative in _stratified(method, seen, counts, seeds, args.region_slices)
     ]
-    for count in counts:
-        sample = select_simpoint(vectors, count, args.seed, "stock", quiet=True)
-        alternatives.append(Alternative("simpoint", count, args.seed, bare_regions(sample, blind)))
+    alternatives += _simpoints(blind, vectors, counts, args.seed)
     alternatives += [
         Alternative("random", count, seed, bare_regions(select_random(blind, count, seed), blind))
         for count in counts

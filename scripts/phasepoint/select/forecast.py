@@ -38,9 +38,9 @@ class Forecast:
         return self.usual + self.lasting
 
 
-def forecast_from_length(shares: Floats, per_slice: float) -> Forecast:
+def forecast_from_length(shares: Floats, per_slice: float, weights: Floats) -> Forecast:
     """Without a pilot, a share of the run is a cost `per_slice`, and the rest per instruction."""
-    usual = per_slice / len(shares) + (1 - per_slice) * shares.mean(axis=1)
+    usual = per_slice * weights / weights.sum() + (1 - per_slice) * shares.mean(axis=1)
     return Forecast(usual, np.zeros(len(usual)), (ASSUMED_NOISE * usual) ** 2)
 
 
@@ -74,18 +74,18 @@ def _without_stalls(squares: Floats, usual: Floats, markers: Integers) -> Floats
 
 
 def forecast_from_pilots(
-    pilots: Floats, points: NDArray[np.float32], markers: Integers
+    pilots: Floats, points: NDArray[np.float32], markers: Integers, weights: Floats
 ) -> Forecast:
     """Average over cells of like slices, so that one run's accidents do not steer selection."""
-    runs = pilots / pilots.sum(axis=1, keepdims=True)
+    runs = pilots / (pilots * weights).sum(axis=1, keepdims=True)
     mean = runs.mean(axis=0)
     cells = partition(points, len(mean) // SLICES_PER_CELL, radius=CELL_RADIUS)
-    cell_means = sum_by(cells, mean) / np.bincount(cells)
+    cell_means = sum_by(cells, mean * weights) / sum_by(cells, weights)
     usual = cell_means[cells]
     squares = (mean - usual) ** 2
     ordinary = _without_stalls(squares, usual, markers)
     # A stall says nothing of the slice that it hit: next time any may be hit, long ones more often.
-    stalls = (squares - ordinary).sum() * usual
+    stalls = ((squares - ordinary) * weights).sum() * usual
     variance = _cell_variances(cells, markers, cell_means, ordinary)[cells] + stalls
     if len(runs) == 1:
         persistence = np.full(len(mean), UNKNOWN_PERSISTENCE)
@@ -94,4 +94,4 @@ def forecast_from_pilots(
         chance = sum_by(markers, runs.var(axis=0, ddof=1)) / len(runs)
         persistence = 1 - _divide(chance, sum_by(markers, variance)).clip(max=1)[markers]
     noise = (1 - persistence) * variance * len(runs) + (LEAST_NOISE * usual) ** 2
-    return Forecast(usual, persistence * (mean - usual), noise)
+    return Forecast(usual * weights, persistence * (mean - usual) * weights, noise * weights**2)

@@ -13,7 +13,7 @@ _SLACK = 0.01
 
 def fixed_interval(lengths: Floats, markers: Sequence[str] | None) -> int | None:
     """The length that the profiler was asked to cut slices at, if it was asked for one."""
-    if markers is not None and set(markers[:-1]) != {INTERVAL}:
+    if markers is not None and (markers[0] != INTERVAL or set(markers[:-1]) != {INTERVAL}):
         return None
     whole = lengths[lengths > 0]
     if len(whole) > 1 and (markers is not None or whole[-1] < whole[:-1].min()):

@@ -16,6 +16,7 @@ from phasepoint.select.forecast import Forecast, forecast_from_length, forecast_
 from phasepoint.select.partition import Floats, Integers, partition, sum_by
 from phasepoint.select.phases import Phases
 from phasepoint.select.profile import Profile, is_gpu
+from phasepoint.select.thinning import Thinned
 
 FACTOR_SPREAD = 0.35
 """The factors' standard deviation. Half their variance goes by marker and half by code."""
@@ -36,8 +37,10 @@ _CODE, _BEFORE, _WHEN, _LASTING = slice(None, -10), slice(-6, -2), -2, -1
 
 @dataclass(frozen=True)
 class Model:
-    """Covers only the slices that are not empty."""
+    """Covers only the slices that are not empty, or those that were kept of a long run."""
 
+    weights: Floats
+    """How many slices each stands for. Its amounts below are those of them all."""
     forecast: Forecast
     sizes: Floats
     """In its stratum, a slice's chance of being drawn is proportional to this."""
@@ -61,14 +64,14 @@ class Model:
     """For each slice of a plain profile: its signature, its lengths and when it ran."""
 
 
-def _points(profile: Profile) -> NDArray[np.float32]:
+def _points(profile: Profile, kept: Integers) -> NDArray[np.float32]:
     """A row for each slice. `_WHEN` and `_LASTING` are left at 0."""
-    kept, markers = profile.candidates, profile.marker_ids
+    markers = profile.marker_ids
     codes = np.random.default_rng(0).normal(0, 0.5, (markers.max() + 1, 4)).astype(np.float32)
     scale = np.float32(len(profile.streams) ** -0.5)
-    signatures = profile.streams[0].signatures[kept]
+    signatures = profile.streams[0].signatures(kept)
     for stream in profile.streams[1:]:
-        signatures += stream.signatures[kept]
+        signatures += stream.signatures(kept)
     signatures *= scale
     lengths = np.log1p(profile.instructions[:, kept].T).astype(np.float32) * (LOG_LENGTH * scale)
     before = PREVIOUS_MARKER * codes[markers[np.maximum(kept - 1, 0)]]
@@ -77,11 +80,12 @@ def _points(profile: Profile) -> NDArray[np.float32]:
     return np.hstack([signatures, lengths, own, before, spare])
 
 
-def _shares(profile: Profile) -> tuple[Floats, NDArray[np.bool_]]:
+def _shares(profile: Profile, thinned: Thinned) -> tuple[Floats, NDArray[np.bool_]]:
     """A column of instruction shares for each stream that works, and which the metric measures."""
     totals = profile.instructions.sum(axis=1)
     working = totals > 0
-    shares = profile.instructions[working][:, profile.candidates].T / totals[working]
+    shares = profile.instructions[:, thinned.slices][working].T / totals[working]
+    shares *= thinned.weights[:, None]
     measured = np.array([is_gpu(stream.name) for stream in profile.streams])[working]
     if not (is_gpu_metric(profile.metric) and measured.any()):
         measured[:] = True
@@ -94,20 +98,21 @@ def _likeness(centres: Floats, markers: Integers) -> Floats:
     return np.asarray(((markers[:, None] == markers) + (1 + distance) * np.exp(-distance)) / 2)
 
 
-def build_model(profile: Profile, atom_count: int) -> Model:
-    markers = profile.marker_ids[profile.candidates]
-    points = _points(profile)
-    shares, measured = _shares(profile)
+def build_model(profile: Profile, thinned: Thinned, atom_count: int) -> Model:
+    kept, weights = thinned.slices, thinned.weights
+    markers = profile.marker_ids[kept]
+    points = _points(profile, kept)
+    shares, measured = _shares(profile, thinned)
     if profile.pilots is None:
         # Passing a marker has a cost of its own. Ending an interval has none.
         per_slice = 0 if profile.plain else 0.5
-        forecast = forecast_from_length(shares[:, measured], per_slice)
+        forecast = forecast_from_length(shares[:, measured], per_slice, weights)
         # The cost per slice and that per instruction each have a factor of their own.
-        known = np.column_stack([np.full(len(shares), 1 / len(shares)), shares[:, measured]])
+        known = np.column_stack([weights / weights.sum(), shares[:, measured]])
         parts = known * np.r_[per_slice, np.full(measured.sum(), (1 - per_slice) / measured.sum())]
         side = shares[:, ~measured]
     else:
-        forecast = forecast_from_pilots(profile.pilots[:, profile.candidates], points, markers)
+        forecast = forecast_from_pilots(profile.pilots[:, kept], points, markers, weights)
         known = parts = forecast.expected[:, None]
         side = shares
     sizes = np.sqrt(forecast.expected**2 + ((SIDE_TOTAL * side) ** 2).sum(axis=1))
@@ -137,11 +142,12 @@ def build_model(profile: Profile, atom_count: int) -> Model:
     setting = np.column_stack([centres[:, _BEFORE], FACTOR_SPREAD * centres[:, _WHEN]])
     context = (1 + np.exp(-cdist(setting, setting, "sqeuclidean"))) / 2
     # A pilot shows which code matters, so then no region is set aside for any.
-    signatures = centres[:, : profile.streams[0].signatures.shape[1]] * (profile.pilots is None)
+    signatures = centres[:, : profile.streams[0].dimensions] * (profile.pilots is None)
     own_work = shares[:, measured].mean(axis=1)
     phases = Phases(signatures, sum_by(atoms, own_work))
     places = points.take(telling, axis=1) if profile.plain else None
     return Model(
+        weights,
         forecast,
         sizes,
         totals,

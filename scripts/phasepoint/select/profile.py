@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from phasepoint.formats.markers import is_graph, is_launch
+from phasepoint.formats.markers import is_graph, is_launch, numbered
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.window import Window
 from phasepoint.select.projection import project
@@ -25,8 +25,8 @@ def is_gpu(stream_name: str) -> bool:
 
 
 def _launches_nothing(markers: Sequence[str]) -> NDArray[np.bool_]:
-    idle = {marker for marker in set(markers) if not is_launch(marker) and not is_graph(marker)}
-    return np.array([marker in idle for marker in markers])
+    names, (numbers,) = numbered(markers)
+    return np.array([not is_launch(name) and not is_graph(name) for name in names], bool)[numbers]
 
 
 def within(stream: Stream, window: Window) -> Stream:
@@ -45,12 +45,21 @@ def within(stream: Stream, window: Window) -> Stream:
 
 @dataclass(frozen=True)
 class Summary:
-    """All that selection keeps of a stream, so that the vectors' memory can be freed."""
+    """What selection takes from a stream."""
 
     name: str
     run_instructions: NDArray[np.float64]
-    signatures: NDArray[np.float32]
-    """A row for each slice of the window."""
+    in_window: Stream
+    dimensions: int
+    seed: int
+
+    def signatures(self, slices: NDArray[np.int64]) -> NDArray[np.float32]:
+        """A row for each of these slices of the window."""
+        whole = self.in_window
+        if 2 * len(slices) > whole.slices:
+            return project([whole], self.dimensions, self.seed).astype(np.float32)[slices]
+        part = Stream(self.name, whole.counts[slices])
+        return project([part], self.dimensions, self.seed).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,9 @@ class Profile:
         """Which slices are empty though they should not be: a GPU does idle up to a user's mark."""
         empty: NDArray[np.bool_] = self.instructions.sum(axis=0) == 0
         if self.run_markers is not None and all(is_gpu(stream.name) for stream in self.streams):
-            empty &= ~_launches_nothing(self.run_markers[self.window.rows])
+            slices = np.flatnonzero(empty)
+            markers = [self.run_markers[self.window.first_slice + at] for at in slices.tolist()]
+            empty[slices] = ~_launches_nothing(markers)
         return empty
 
     @cached_property
@@ -90,8 +101,7 @@ class Profile:
         """A number for the marker that ends each slice; all 0 without markers."""
         if self.run_markers is None:
             return np.zeros(len(self.window), dtype=np.int64)
-        ids: dict[str, int] = {}
-        return np.array([ids.setdefault(m, len(ids)) for m in self.run_markers[self.window.rows]])
+        return numbered(self.run_markers[self.window.rows])[1][0]
 
     @cached_property
     def plain(self) -> bool:
@@ -115,11 +125,7 @@ def summarise(
     marked = markers is not None and len(set(markers[window.rows][:-1])) > 1
     dimensions = SIGNATURE_DIMENSIONS if marked else UNMARKED_DIMENSIONS
     summaries = [
-        Summary(
-            stream.name,
-            stream.instructions(),
-            project([within(stream, window)], dimensions, seed).astype(np.float32),
-        )
+        Summary(stream.name, stream.instructions(), within(stream, window), dimensions, seed)
         for seed, stream in enumerate(streams)
     ]
     devices = [summary for summary in summaries if is_gpu(summary.name)] or summaries

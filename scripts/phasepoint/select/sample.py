@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from phasepoint.formats.markers import EXIT, call_counts, is_graph, is_launch
+from phasepoint.formats.markers import EXIT, is_graph, is_launch, numbered, ranks_among_equals
 from phasepoint.formats.regions import Region
 from phasepoint.select.intervals import fixed_interval
 from phasepoint.select.partition import Floats, Integers
@@ -113,17 +112,19 @@ def _error_columns(sample: Sample, profile: Profile, number: int) -> dict[str, A
     }
 
 
-def _running_count(markers: Sequence[str] | None, test: Callable[[str], bool]) -> Integers:
-    return np.cumsum(list(map(cache(test), markers or [])), dtype=np.int64)
+def _running_count(names: list[str], numbers: Integers, test: Callable[[str], bool]) -> Integers:
+    return np.cumsum(np.array([test(name) for name in names], bool)[numbers], dtype=np.int64)
 
 
 def describe_regions(sample: Sample, profile: Profile) -> list[Region]:
     """Regions with all that exporters and the interval need."""
     markers = profile.run_markers
-    calls = call_counts(markers or [])
-    others = _running_count(markers, lambda marker: marker != EXIT and not is_launch(marker))
-    graphs = _running_count(markers, is_graph)
+    names, (numbers,) = numbered(markers or [])
+    calls = ranks_among_equals(numbers) + 1
+    others = _running_count(names, numbers, lambda name: name != EXIT and not is_launch(name))
+    graphs = _running_count(names, numbers, is_graph)
     lengths = np.rint(profile.streams[0].run_instructions)
+    before = np.cumsum(lengths.astype(np.uint64))
     interval = fixed_interval(lengths, markers)
     members = np.bincount(sample.strata[sample.strata != LEFT_OUT], minlength=len(sample.slices))
     regions = []
@@ -131,18 +132,18 @@ def describe_regions(sample: Sample, profile: Profile) -> list[Region]:
         number, first, last = bare.region, bare.first_slice, bare.last_slice
         known: dict[str, Any] = vars(bare) | {
             "metric": profile.metric,
-            "first_instruction": int(lengths[:first].astype(np.uint64).sum()),
+            "first_instruction": int(before[first - 1]) if first else 0,
             "instructions": int(lengths[bare.rows].sum()),
             "interval": interval,
             "stratum_slices": int(members[number]),
             "host_only": int(profile.run_host_only[bare.rows].all()),
         }
         if markers:
-            known |= {"end_marker": markers[last], "end_count": calls[last]}
+            known |= {"end_marker": markers[last], "end_count": int(calls[last])}
             known |= {"other_markers": int(others[last]), "graph_launches": int(graphs[last])}
             known["launches"] = sum(map(is_launch, markers[bare.rows]))
             known["end_passes"] = markers[bare.rows].count(markers[last])
         if markers and first > 0:
-            known |= {"start_marker": markers[first - 1], "start_count": calls[first - 1]}
+            known |= {"start_marker": markers[first - 1], "start_count": int(calls[first - 1])}
         regions.append(Region(**known | _error_columns(sample, profile, number)))
     return regions

@@ -4,6 +4,7 @@ The variance of a stratum's estimate is its size times its `moment`, less the va
 total. All three add up over atoms, so what a merge or a move would change is known at once.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,11 +58,13 @@ class Stratifier:
         size = sum_by(atoms, sizes)
         self._noise_moment = sum_by(atoms, forecast.noise / sizes)
         moment = np.diag(model.covariance) / size + self._noise_moment
-        self._sums = np.array([size, moment, sum_by(atoms, forecast.expected * sizes)])
+        costs = forecast.expected / model.weights
+        self._sums = np.array([size, moment, sum_by(atoms, costs * sizes)])
         self._covariance = model.covariance * model.context
         self._total_noise = float(forecast.noise.sum())
-        self._warm_up = 1 / len(atoms)
+        self._warm_up = 1 / float(model.weights.sum())
         self._phases = model.phases
+        self._merges: dict[tuple[float, bytes], list[tuple[float, int, int]]] = {}
 
     def stratify(self, limit: int, price: float) -> Strata:
         """At most `limit` strata, with as little variance + price × cost as can be found.
@@ -70,7 +73,15 @@ class Stratifier:
         """
         phases = self._phases.fences(limit)
         fences = np.where(phases[:, None] == phases, 0, np.inf)
-        labels = self._refine(self._merge(limit, price, fences), price, fences)
+        # The order of merges does not depend on the limit, so several limits share it.
+        if (key := (price, phases.tobytes())) not in self._merges:
+            self._merges[key] = list(self._each_merge(price, fences))
+        labels = np.arange(len(phases))
+        for done, (harm, kept, merged) in enumerate(self._merges[key]):
+            if len(labels) - done <= limit and harm > 0:
+                break
+            labels[labels == merged] = kept
+        labels = self._refine(np.unique(labels, return_inverse=True)[1], price, fences)
         size, moment, expense = (sum_by(labels, row) for row in self._sums)
         within = self._covariance[labels[:, None] == labels].sum() + self._total_noise
         deviation = float(np.sqrt(max(size @ moment - within, 0)))
@@ -78,25 +89,24 @@ class Stratifier:
         cost = float((expense / size + self._warm_up).sum())
         return Strata(labels, limit, deviation, cost, noisy=bool(noise >= deviation**2 / 2))
 
-    def _merge(self, limit: int, price: float, fences: Floats) -> Integers:
-        """Merge the least harmful pair until few enough are left and no merge pays for itself."""
+    def _each_merge(self, price: float, fences: Floats) -> Iterator[tuple[float, int, int]]:
+        """Merge the least harmful pair again and again: the harm, who is kept and who joins it."""
         groups = _Groups(self._sums.copy(), price, self._warm_up)
         covariance = self._covariance.copy()
-        atoms = np.arange(len(covariance))
-        labels, gone = atoms.copy(), np.zeros(len(atoms))
+        gone = np.zeros(len(covariance))
         harms = groups.harm(self._sums[:, :, None], covariance) + fences
         np.fill_diagonal(harms, np.inf)
         partners, least = harms.argmin(axis=1), harms.min(axis=1)
-        for count in range(len(atoms), 1, -1):
+        for _ in range(len(gone) - 1):
             # `least` is only a lower bound once a partner has changed. Many groups can share one
             # partner, so a row is searched again only when it might hold the best pair.
             while least[kept := least.argmin()] < harms[kept, partners[kept]]:
                 partners[kept] = harms[kept].argmin()
                 least[kept] = harms[kept, partners[kept]]
-            if count <= limit and least[kept] > 0:
-                break
+            if least[kept] == np.inf:
+                return
             merged = partners[kept]
-            labels[labels == merged] = kept
+            yield float(least[kept]), int(kept), int(merged)
             groups.sums[:, kept] += groups.sums[:, merged]
             covariance[:, kept] = covariance[kept] = covariance[kept] + covariance[merged]
             gone[merged] = least[merged] = harms[:, merged] = np.inf
@@ -106,7 +116,6 @@ class Stratifier:
             partners[row < least] = kept
             least = np.minimum(least, row)
             partners[kept], least[kept] = row.argmin(), row.min()
-        return np.unique(labels, return_inverse=True)[1]
 
     def _refine(self, labels: Integers, price: float, fences: Floats) -> Integers:
         """Early merges were made blind to later ones: let each atom move to a better stratum."""

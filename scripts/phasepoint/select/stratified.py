@@ -1,5 +1,7 @@
 """The default method: a calibrated, stratified probability sample (docs/method.md)."""
 
+from dataclasses import replace
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -7,11 +9,12 @@ from phasepoint.select.balance import balance, describe_balance, lacks_regions, 
 from phasepoint.select.draw import calibrate, describe_errors, draw_slices
 from phasepoint.select.intervals import fixed_interval
 from phasepoint.select.model import build_model
-from phasepoint.select.partition import Integers
+from phasepoint.select.partition import Floats, Integers
 from phasepoint.select.peers import describe_peers
 from phasepoint.select.profile import Profile
-from phasepoint.select.sample import LEFT_OUT, Sample
+from phasepoint.select.sample import LEFT_OUT, ErrorModel, PeerModel, Sample
 from phasepoint.select.strata import Strata, Stratifier
+from phasepoint.select.thinning import KEPT_SLICES, thin
 from phasepoint.select.typical import Landscape, choose_typical
 
 MAX_REGIONS = 500
@@ -26,12 +29,12 @@ _BISECTIONS = 10
 class Selector:
     """Holds what does not depend on the seed, so that further selections are quick."""
 
-    def __init__(self, profile: Profile, most_regions: int) -> None:
+    def __init__(self, profile: Profile, most_regions: int, kept: int = KEPT_SLICES) -> None:
         atoms = max(_LEAST_ATOMS, _ATOMS_PER_REGION * min(most_regions, MAX_REGIONS))
-        self._profile = profile
+        self._profile, self._thinned = profile, thin(profile, kept)
         # More threads would change the order of sums, and with it the output's last digits.
         with threadpool_limits(1):
-            self._model = model = build_model(profile, atoms)
+            self._model = model = build_model(profile, self._thinned, atoms)
             self._landscape = None if model.places is None else Landscape(model, model.places)
         self._stratifier = Stratifier(self._model)
 
@@ -58,7 +61,7 @@ class Selector:
 
     def draw(self, plan: Strata, seed: int) -> Sample:
         """A single slice for each stratum."""
-        model, candidates = self._model, self._profile.candidates
+        model = self._model
         strata = plan.labels[model.atoms]
         slices = draw_slices(model, strata, seed)
         if self._landscape:
@@ -68,7 +71,7 @@ class Selector:
         with threadpool_limits(1):
             multipliers = calibrate(model, strata, slices)
             errors = describe_errors(model, strata, slices, multipliers)
-        return Sample(candidates[slices], multipliers, self._in_window(strata), errors)
+        return self._singles(slices, multipliers, strata, errors)
 
     def _improve(self, land: Landscape, plan: Strata, drawn: Integers, seed: int) -> Sample:
         model, phases = self._model, self._model.phases
@@ -81,13 +84,27 @@ class Selector:
             errors = describe_peers(model, land, phases.labels(plan.limit), slices, multipliers)
         strata = np.argsort(order)[nearest][model.atoms]
         strata[slices] = np.arange(len(slices))
+        return self._singles(slices, multipliers, strata, errors)
+
+    def _singles(
+        self,
+        slices: Integers,
+        multipliers: Floats,
+        strata: Integers,
+        errors: ErrorModel | PeerModel,
+    ) -> Sample:
+        """A region measures its own slice, and not all that the model has it stand for."""
+        weights = self._thinned.weights[slices]
+        errors = replace(errors, expected=errors.expected / weights)
+        if isinstance(errors, ErrorModel) and errors.instruction_shares is not None:
+            errors = replace(errors, instruction_shares=errors.instruction_shares / weights)
         return Sample(
-            self._profile.candidates[slices], multipliers, self._in_window(strata), errors
+            self._thinned.slices[slices], multipliers * weights, self._in_window(strata), errors
         )
 
     def choose(self, plan: Strata, seed: int, longest: int = MAX_REGION_SLICES) -> Sample:
         """`draw`, or regions of up to `longest` slices if the run has too many kinds of work."""
-        model, profile, candidates = self._model, self._profile, self._profile.candidates
+        model, profile, candidates = self._model, self._profile, self._thinned.slices
         if (
             longest == 1
             or not lacks_regions(model, profile.marker_ids[candidates], plan)
@@ -106,5 +123,5 @@ class Selector:
 
     def _in_window(self, labels: Integers) -> Integers:
         in_window = np.full(len(self._profile.window), LEFT_OUT)
-        in_window[self._profile.candidates] = labels
+        in_window[self._profile.candidates] = self._thinned.spread(labels)
         return in_window

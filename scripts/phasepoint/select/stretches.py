@@ -18,9 +18,11 @@ class Stretches:
 
     starts: Integers
     ends: Integers
+    weights: Floats | None = None
+    """The model's. A stretch holds only its own slices' part of their amounts."""
 
     def __getitem__(self, which: Integers) -> "Stretches":
-        return Stretches(self.starts[which], self.ends[which])
+        return Stretches(self.starts[which], self.ends[which], self.weights)
 
     def members(self) -> tuple[Integers, Integers]:
         """An entry for each slice of each stretch: the stretch, and the slice."""
@@ -28,15 +30,18 @@ class Stretches:
         owners = np.repeat(np.arange(len(lengths)), lengths)
         return owners, np.arange(len(owners)) + (self.ends - np.cumsum(lengths))[owners]
 
+    def _own(self, values: Floats, slices: Integers) -> Floats:
+        return values[slices] if self.weights is None else values[slices] / self.weights[slices]
+
     def sums(self, values: Floats) -> Floats:
         owners, slices = self.members()
-        return sum_by(owners, values[slices])
+        return sum_by(owners, self._own(values, slices))
 
     def by_atom(self, model: Model, values: Floats) -> csr_array:
         """The sums, with a row for each stretch and a column for each atom."""
         owners, slices = self.members()
         shape = len(self.starts), len(model.covariance)
-        return csr_array((values[slices], (owners, model.atoms[slices])), shape=shape)
+        return csr_array((self._own(values, slices), (owners, model.atoms[slices])), shape=shape)
 
     def overlapping(self, one: int) -> Integers:
         return np.flatnonzero((self.starts < self.ends[one]) & (self.ends > self.starts[one]))
@@ -56,7 +61,9 @@ def offer_stretches(
     starts = np.maximum(around - random.integers(lengths), 0)
     ends = np.minimum(starts + lengths, len(numbers))
     unbroken = numbers[ends - 1] - numbers[starts] == ends - 1 - starts
-    return Stretches(np.r_[drawn, starts[unbroken]], np.r_[drawn + 1, ends[unbroken]])
+    return Stretches(
+        np.r_[drawn, starts[unbroken]], np.r_[drawn + 1, ends[unbroken]], model.weights
+    )
 
 
 class StretchError:
@@ -73,7 +80,7 @@ class StretchError:
         )
         self._known = known * np.column_stack([stretches.sums(c) for c in model.totals.T])
         totals = known * model.totals.sum(axis=0)
-        noise = stretches.sums(model.forecast.noise)
+        noise = stretches.sums(model.forecast.noise / model.weights)
         # What the model misses. It keeps a few stretches from carrying the whole estimate.
         self._own = noise + (LEAST_RELUCTANCE * stretches.sums(model.sizes)) ** 2
         with_atoms = self._shares @ model.covariance
@@ -84,7 +91,7 @@ class StretchError:
         self.unexplained = float(
             model.covariance.sum()
             + totals @ totals
-            + (model.forecast.noise + (LEAST_RELUCTANCE * model.sizes) ** 2).sum()
+            + ((model.forecast.noise + (LEAST_RELUCTANCE * model.sizes) ** 2) / model.weights).sum()
         )
 
     def covariances(self, one: int) -> Floats:

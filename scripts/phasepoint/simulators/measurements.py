@@ -31,9 +31,11 @@ def read_file(path: Path, metrics: Sequence[str] = (), only: bool = False) -> Me
     """`metrics` help to find a table's header. With `only`, its other columns are not read."""
     tools = simulators().values()
     with open_text(path) as file:
-        head = list(islice(file, _LINES_TO_RECOGNISE))
+        head = list(islice(file, 1))
+        if not "".join(head).startswith("PAR1"):
+            head += islice(file, _LINES_TO_RECOGNISE - 1)
         text, lines = "".join(head), chain(head, file)
-        for tool in () if text.startswith("PAR1") else tools:
+        for tool in tools:
             if tool.signature and re.search(tool.signature, text, re.MULTILINE):
                 return tool.read(path, lines)
         if is_trace(head):
