@@ -22,6 +22,9 @@ MOST_PEERS = 24
 LUCK = 0.3
 """Each slice's gain is lowered by up to this share, so that other seeds give other regions."""
 FEE = 1.0
+"""What a job costs besides its slice, in mean slices."""
+_HEAVY_TAILS = 1.7
+"""A few odd slices hold much of the variance, and most selections meet none of them."""
 _KNOWN_TOTAL = 1e3
 
 
@@ -94,7 +97,9 @@ class Ranking:
             SCATTER * (multipliers * (multipliers - 1)) @ terrain.sizes[slices] ** 2,
         )
         return Choice(
-            slices, multipliers, self._describe(slices, multipliers, among, float(variance))
+            slices,
+            multipliers,
+            self._describe(slices, multipliers, among, _HEAVY_TAILS * float(variance)),
         )
 
     def _describe(

@@ -15,11 +15,13 @@ PLACES = "places"
 DIMENSIONS = 64
 SHORTEST = 10_000
 """In a shorter region, a simulator's start and stop would be much of what it measures."""
-REACH, SMOOTHNESS = 1.0, 1.5
-LEVEL, SCATTER = 100.0, 0.01
-MIX, WHEN, LENGTH = 1.0, 0.3, 0.3
-RARE = 0.3
-_AT_ONCE = 500
+LEVEL, SCATTER = 1000.0, 0.01
+"""The variance of a price over the whole run, and in one slice, beside that from place to place."""
+CODE, MIX, WHEN, LENGTH = 0.4, 1.5, 0.5, 0.3
+"""How far each difference sets slices apart. Code counts 1 where it is all that is known."""
+RARE = 0.8
+"""A rare kind of event may be all of some metric, so it counts for more than its cycles."""
+_AT_ONCE = 64
 
 
 def _dense(streams: Sequence[Stream], name: str) -> Floats | None:
@@ -50,6 +52,7 @@ class Terrain:
             parts = events[:, events.any(axis=0)] * ran[:, None] / events.sum()
             shares = parts.sum(axis=0)
             parts = parts * np.hypot(1, RARE * np.sqrt(shares) / shares)
+            places[0] = CODE * code
             places.append(MIX * np.sqrt(parts / np.maximum(parts.sum(axis=1), 1e-300)[:, None]))
         self.expected = self.work
         if unit == "launches":
@@ -61,7 +64,7 @@ class Terrain:
         if unit != "instructions":
             places.append(LENGTH * np.log1p(instructions)[:, None])
         self._parts = parts
-        self._places = np.hstack(places) / REACH
+        self._places = np.hstack(places)
         self._places -= self._places.mean(axis=0)
         self._squares = (self._places**2).sum(axis=1)
         self.sizes: Floats = np.linalg.norm(parts, axis=1)
@@ -69,7 +72,9 @@ class Terrain:
     def _likeness(self, some: Integers, others: Integers) -> Floats:
         squares = self._places[some] @ (-2 * self._places[others].T)
         squares += self._squares[some, None] + self._squares[others]
-        return np.asarray(np.exp(-(squares.clip(0) ** (SMOOTHNESS / 2))))
+        # A distance to the power 1.5 lies between a rough surface's kernel and a smooth one's.
+        distances = np.sqrt(squares.clip(0))
+        return np.asarray(np.exp(-distances * np.sqrt(distances)))
 
     def variances(self, slices: Integers) -> Floats:
         return (1 + LEVEL + SCATTER) * self.sizes[slices] ** 2

@@ -84,6 +84,8 @@ def choose(
     target_error: float | None = None,
 ) -> list[Region]:
     """`target_error` is a percentage."""
+    if regions and regions > MAX_REGIONS:
+        warn(f"a study takes at most {MAX_REGIONS} regions. For more of the run, raise --interval.")
     most = min(regions or (MAX_REGIONS if target_error else USUAL_REGIONS), MAX_REGIONS)
     typical = _costs(slices, designs, typical=True)[0].astype(np.float64)
     ranking = Ranking(terrain, typical, most, seed)
