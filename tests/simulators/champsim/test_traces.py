@@ -9,6 +9,7 @@ from collections import OrderedDict
 import numpy as np
 import pytest
 from phasepoint.formats.reuse import read_slices
+from phasepoint.simulators.champsim.branches import as_records, rehearsal, setting
 from phasepoint.simulators.champsim.history import History
 from phasepoint.simulators.champsim.records import FLAGS, INSTRUCTION_POINTER, RECORD, cut_at
 
@@ -103,9 +104,10 @@ def test_a_spoilt_trace_is_refused(spoil, message, steps, tmp_path, capsys):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_replay_leaves_a_cache_and_the_branches_as_the_whole_past_does(seed):
     past = wandering(20_000, 300 * 3**seed, seed)
-    replay = remembered(past).moment(1016).replay
-    assert lru_after(replay, 1000) == lru_after(past, 1000)
-    assert len(replay) < 1016 + 7 * 86
+    moment = remembered(past).moment(1016)
+    assert len(moment.replay) <= 1016
+    assert lru_after(moment.replay, 1000) == lru_after(past, 1000)
+    replay = as_records(setting(moment.sites))
     for address in set(past["address"][:-1][past["is_branch"][:-1] == 1].tolist()):
         (ours,), (theirs,) = (
             np.nonzero((each["address"] == address) & (each["is_branch"] == 1))
@@ -119,6 +121,17 @@ def test_a_replay_leaves_a_cache_and_the_branches_as_the_whole_past_does(seed):
             theirs[past["taken"][theirs] == 1][-1],
         )
         assert replay["address"][last + 1] == past["address"][true_last + 1]
+
+
+def test_a_rare_path_is_rehearsed_with_its_history_unless_the_lead_takes_it():
+    def branches(*addresses):
+        return np.array([(at, INSTRUCTION_POINTER << 16, at + 64, at < 100) for at in addresses])
+
+    loop, path = [1] * 40, [101, 102, 103]
+    past, region = branches(*loop, *path, *loop, 104, *loop), branches(*loop, *path)
+    replay = as_records(rehearsal(past[:0], past, branches(*loop), region))
+    assert replay["address"].tolist() == [1, 65] * 16 + path
+    assert not len(rehearsal(past[:0], past, branches(*(loop + path) * 2, *loop), region))
 
 
 def test_each_region_follows_its_lead_and_all_that_it_reuses(steps, load, tmp_path):

@@ -4,12 +4,14 @@ ChampSim warms as slowly as it simulates. So each line is touched once, in the o
 use, as in the memory timestamp record of Barr, Pan, Zhang and Asanović (ISPASS 2005).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phasepoint.simulators.champsim.records import INSTRUCTION_POINTER, RECORD, Records
+from phasepoint.simulators.champsim.branches import Recent, Rows, direction
+from phasepoint.simulators.champsim.records import RECORD, Records
 from phasepoint.support.jit import njit
 
 # A row's key is a line of data, a line of code or a branch's address, and then its kind.
@@ -20,26 +22,10 @@ _COUNTER, _TARGET, _REGISTERS = _FIRST, _ADDRESS, _STORED
 _LINE_BITS, _PAGE_BITS = 6, 12
 _KEYS_IN_RECORD = 8
 _MOST_BRANCHES = 1 << 14
-_DIRECTIONS = np.array([[1, 0, 0, 0], [0, 0, 0, 1], [1, 1, 1, 0], [-1, 1, 1, 1]])
-"""What brings a counter of two bits from any state to each of its four; -1 is nothing.
-
-A branch that alternates never lets its counter forget where it began, however long the lead.
-"""
-
-Rows = NDArray[np.int64]
 
 
 def as_words(records: Records) -> Rows:
     return records.view(np.int64).reshape(-1, 8)
-
-
-@njit(cache=True, nogil=True)
-def direction(flags: int) -> int:
-    """From a record's second word: 1 for a taken branch, 0 for another, and -1 for no branch."""
-    if (flags >> 16 & 255) != INSTRUCTION_POINTER and (flags >> 24 & 255) != INSTRUCTION_POINTER:
-        return -1
-    # Pin's tracer marks neither a call nor a return as a branch.
-    return flags >> 8 & 1 | ~flags & 1
 
 
 @njit(cache=True, nogil=True)
@@ -60,14 +46,22 @@ def _move(rows: Rows, table: Rows) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _add(words: Rows, time: int, table: Rows, registers: Rows, previous: Rows) -> int:
-    """`previous` is the address and second word of the record before. Returns the new rows."""
-    added, before, flags = 0, previous[0], previous[1]
+def _add(
+    words: Rows, time: int, table: Rows, registers: Rows, previous: Rows, branches: Rows
+) -> tuple[int, int]:
+    """`previous` is the address and second word of the record before.
+
+    Returns how many rows it added to the table, and how many it wrote to `branches`.
+    """
+    added, met, before, flags = 0, 0, previous[0], previous[1]
     for index in range(len(words)):
         time += 1
         address = words[index, 0]
         taken = direction(flags)
         if taken >= 0:
+            for column, value in enumerate((before, flags, address, taken)):
+                branches[met, column] = value
+            met += 1
             row = _find(table, before << 2 | _BRANCH)
             if not table[row, _KEY]:
                 table[row, _KEY] = before << 2 | _BRANCH
@@ -95,7 +89,7 @@ def _add(words: Rows, time: int, table: Rows, registers: Rows, previous: Rows) -
                 table[row, _STORED] = time
         before = address
     previous[0], previous[1] = before, flags
-    return added
+    return added, met
 
 
 def _latest(rows: Rows, count: int) -> Rows:
@@ -114,31 +108,22 @@ def _touching(lines: Rows, dirty: NDArray[np.bool_]) -> Records:
     return records
 
 
-def _branching(branches: Rows) -> tuple[Records, Rows]:
-    """With each one's time. A branch that is taken is followed by its target, which tells it."""
-    directions = _DIRECTIONS[branches[:, _COUNTER]]
-    directions[(directions == 1) & (branches[:, _TARGET, None] == 0)] = -1
-    taken = directions == 1
-    pairs = np.zeros((*taken.shape, 2, 8), np.int64)
-    pairs[..., 0, 0] = branches[:, _KEY, None] >> 2
-    pairs[..., 0, 1] = branches[:, _REGISTERS, None] & ~0xFFFF | taken << 8 | 1
-    pairs[..., 1, 0] = branches[:, _TARGET, None]
-    wanted = np.stack([directions >= 0, taken], axis=-1)
-    return pairs[wanted].view(RECORD)[:, 0], np.repeat(branches[:, _LAST], wanted.sum(axis=(1, 2)))
-
-
 @dataclass(frozen=True)
 class Moment:
     time: int
     """The instructions before it."""
     keys: Rows
     replay: Records
+    """Of the lines."""
+    sites: Rows
+    """The latest state of each branch."""
+    branches: Sequence[Rows]
 
 
 class History:
     def __init__(self) -> None:
         self.time = 0
-        self._filled = 0
+        self._filled, self._recent = 0, Recent()
         self._table: Rows = np.zeros((0, 5), np.int64)
         self._registers, self._previous = np.zeros(256, np.int64), np.zeros(2, np.int64)
 
@@ -149,15 +134,19 @@ class History:
         kinds = self._table[:, _KEY] & 3
         return np.asarray(self._table[(kinds == _DATA) | (kinds == _CODE)])
 
-    def add(self, records: Records) -> None:
+    def add(self, records: Records) -> Rows:
+        """Returns their branches."""
         needed = 3 * (self._filled + _KEYS_IN_RECORD * len(records)) // 2
         if needed > len(self._table):
             rows, self._table = self._rows(), np.zeros((1 << needed.bit_length(), 5), np.int64)
             _move(rows, self._table)
-        self._filled += _add(
-            as_words(records), self.time, self._table, self._registers, self._previous
-        )
+        room = np.empty((len(records), 4), np.int64)
+        words = as_words(records)
+        added, met = _add(words, self.time, self._table, self._registers, self._previous, room)
+        self._filled += added
+        self._recent.add(branches := room[:met].copy())
         self.time += len(records)
+        return branches
 
     def registers(self) -> list[int]:
         """All that were used."""
@@ -168,10 +157,11 @@ class History:
         lines = _latest(self._lines(), depth)
         branches = _latest(self._table[self._table[:, _KEY] & 3 == _BRANCH], _MOST_BRANCHES)
         oldest = lines[0, _LAST] if len(lines) else 0
-        of_branches, times = _branching(branches)
-        records = np.concatenate([_touching(lines, lines[:, _STORED] >= oldest), of_branches])
-        order = np.argsort(np.concatenate([lines[:, _LAST], times]), kind="stable")
-        return Moment(self.time, lines[:, _KEY], records[order])
+        sites = np.column_stack(
+            [branches[:, _KEY] >> 2, branches[:, [_REGISTERS, _TARGET, _COUNTER]]]
+        )
+        replay = _touching(lines, lines[:, _STORED] >= oldest)
+        return Moment(self.time, lines[:, _KEY], replay, sites, tuple(self._recent.parts))
 
     def older(self, moment: Moment, whole_pages: bool = False) -> Records:
         """For the lines that were used before the moment and since, and that its replay lacks.

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array, vstack
 
 from phasepoint.formats.reuse import CLASSES, MOST_SLICES, RUNGS, Slices, folded
 from phasepoint.formats.streams import Stream
-from phasepoint.simulators.champsim.history import as_words, direction
+from phasepoint.simulators.champsim.branches import direction
+from phasepoint.simulators.champsim.history import as_words
 from phasepoint.simulators.champsim.records import Records, cut_at
 from phasepoint.support.errors import InputError
 from phasepoint.support.jit import njit

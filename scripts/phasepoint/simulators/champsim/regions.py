@@ -1,8 +1,8 @@
 """Cutting regions from a trace. Each gets a folder, with traces that ChampSim takes as they are.
 
 `region` is warmed as well as we can afford. `check` is the same region from a colder start: a
-shorter lead, and none of the lines that are older than the replay. Their difference shows what
-the start still matters.
+shorter lead, hardly any branches replayed, and none of the lines that are older than the replay.
+Their difference shows how much the start still matters.
 """
 
 import shutil
@@ -15,6 +15,15 @@ from pathlib import Path
 import numpy as np
 
 from phasepoint.formats.reuse import Slices
+from phasepoint.simulators.champsim.branches import (
+    MOST_KEPT,
+    Rows,
+    as_records,
+    rehearsal,
+    setting,
+    unsettled,
+)
+from phasepoint.simulators.champsim.captured import CHECK, LENGTHS, REGION, trace_file
 from phasepoint.simulators.champsim.history import History, Moment
 from phasepoint.simulators.champsim.records import (
     INSTRUCTION_POINTER,
@@ -29,15 +38,9 @@ from phasepoint.simulators.champsim.warming import CHECK_SHARE, Warming
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import write_json
 
-REGION, CHECK = "region", "check"
-LENGTHS = "lengths.json"
 # More than any core has in flight. ChampSim would start the trace again if it fetched past the end.
 _IN_FLIGHT = 4096
 _RAW = "window.gz"
-
-
-def trace_file(folder: Path, name: str) -> Path:
-    return folder / f"{name}.champsimtrace.gz"
 
 
 def _read_registers(records: Records, unread: list[int]) -> None:
@@ -61,6 +64,8 @@ class _Cut:
     """Where each trace's lead begins."""
     moments: dict[str, Moment] = field(default_factory=dict)
     registers: list[int] = field(default_factory=list)
+    branches: tuple[list[Rows], list[Rows]] = field(default_factory=lambda: ([], []))
+    """Of the lead and of the region."""
     window: BufferedIOBase | None = None
 
     @property
@@ -85,6 +90,22 @@ class _Cut:
             self.window = new_trace(self.folder / _RAW)
         self.window.write(piece.view(np.uint8).data)
 
+    def add_branches(self, start: int, branches: Rows) -> None:
+        if start < self.first + 4 * MOST_KEPT:
+            self.branches[start >= self.first].append(branches)
+
+    def _replay(self, name: str, history: History) -> Records:
+        moment = self.moments[name]
+        if not moment.time:
+            return moment.replay
+        past, lead, own = (np.concatenate(rows) for rows in (moment.branches, *self.branches))
+        if name == REGION:
+            branches = rehearsal(moment.sites, past, lead, own)
+        else:
+            branches = setting(unsettled(moment.sites, lead))
+        older = history.older(moment, whole_pages=name == CHECK)
+        return np.concatenate([as_records(branches), older, moment.replay])
+
     def finish(self, history: History) -> None:
         assert self.window
         self.window.close()
@@ -95,8 +116,7 @@ class _Cut:
         (self.folder / _RAW).unlink()
 
     def _write(self, name: str, history: History) -> int:
-        moment = self.moments[name]
-        replay = np.concatenate([history.older(moment, whole_pages=name == CHECK), moment.replay])
+        moment, replay = self.moments[name], self._replay(name, history)
         skipped = moment.time - self.starts[REGION]
         with new_trace(trace_file(self.folder, name)) as file:
             file.write(replay.view(np.uint8).data)
@@ -128,14 +148,19 @@ class Cutter:
     def cut(self, blocks: Iterator[Records]) -> Path:
         folder, lead = self._scratch / str(next(self._numbers)), self._warming.lead(self._slices)
         cuts = [_plan(folder, self._slices, number, lead) for number in sorted(self._wanted)]
-        places = {place for cut in cuts for place in (*cut.starts.values(), cut.settled, cut.end)}
+        places = {
+            place
+            for cut in cuts
+            for place in (*cut.starts.values(), cut.first, cut.settled, cut.end)
+        }
         history = History()
         for start, piece in cut_at(blocks, iter(sorted(places))):
-            for cut in cuts:
-                if start < cut.starts[REGION]:
-                    break
+            begun = [cut for cut in cuts if cut.starts[REGION] <= start]
+            for cut in begun:
                 cut.add(start, piece, history, self._warming.depth)
-            history.add(piece)
+            branches = history.add(piece)
+            for cut in begun:
+                cut.add_branches(start, branches)
             while cuts and history.time == cuts[0].end:
                 cuts.pop(0).finish(history)
             if not cuts:

@@ -8,8 +8,8 @@ from pathlib import Path
 from phasepoint.formats.kinds import Count, Rate
 from phasepoint.formats.outcomes import INSTRUCTIONS, PRINTED, Outcome
 from phasepoint.simulators.champsim import reader
+from phasepoint.simulators.champsim.captured import CHECK, LENGTHS, REGION, trace_file
 from phasepoint.simulators.champsim.records import compression
-from phasepoint.simulators.champsim.regions import CHECK, LENGTHS, REGION, trace_file
 from phasepoint.simulators.champsim.settings import ChampSimDesign
 from phasepoint.simulators.design import Invocation, Job
 from phasepoint.support.errors import InputError
@@ -24,7 +24,7 @@ _FETCHED_IN_WARMUP = 512
 _REMEDY = "Raise its warmup, or its largest_cache if it has a larger one, or the --interval."
 
 
-def _outcome(path: Path) -> Outcome:
+def read_figures(path: Path) -> Outcome:
     with open_text(path) as file:
         found = reader.read(path, file)
     values = {str(name): float(value) for name, value in found.table.iloc[0].items()}
@@ -53,7 +53,7 @@ def _simulate(
         )
     if not figures.exists():
         raise InputError(f"it wrote nothing to --json. Its output is in {job.folder / name}.txt.")
-    return _outcome(figures)
+    return read_figures(figures)
 
 
 def simulate_whole(design: ChampSimDesign, job: Job, run: Run) -> Outcome:

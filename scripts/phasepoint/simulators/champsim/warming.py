@@ -14,7 +14,7 @@ _REACH = 2
 _LEAST_LEAD, _MOST_LEAD, _LEADS_IN_RUN = 400_000, 10_000_000, 1000
 CHECK_SHARE = 4
 """The check has a lead this many times shorter."""
-_BRANCH_RECORDS = 20_000
+_BRANCH_RECORDS = 80_000
 """About as many as a replay has, in a large program."""
 
 
@@ -40,6 +40,6 @@ class Warming:
     def costs(self, slices: Slices) -> Counts:
         """For each slice, about all that is simulated besides it."""
         before, lead = np.cumsum(slices.instructions) - slices.instructions, self.lead(slices)
-        replay = np.minimum(np.cumsum(slices.new_lines), self.depth) + _BRANCH_RECORDS
-        both = 2 * replay + lead + lead // CHECK_SHARE + slices.instructions
+        replay = np.minimum(np.cumsum(slices.new_lines), self.depth)
+        both = 2 * replay + _BRANCH_RECORDS + lead + lead // CHECK_SHARE + slices.instructions
         return np.where(before <= lead, before, both)
