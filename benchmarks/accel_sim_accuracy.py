@@ -2,7 +2,7 @@
 
     python benchmarks/accel_sim_accuracy.py NAME=kernelslist.g... [--seeds N] [--simulate]
 
-The designs are in designs/accel-sim.yaml, and each launch's figures in designs/accel-sim-NAME.csv.
+The designs are in designs/accel-sim.yaml, and each launch's figures in accel-sim-NAME.csv.gz.
 Their 5,000 cycles of launch latency are most of a small launch and easy to estimate, so each run
 is also recorded without them. Each seed's regions take their figures from the whole run. With
 --simulate, those of the first seed are also really simulated.
@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import yaml
 from phasepoint.estimate.designs import Simulated, compare_designs
+from phasepoint.formats.designs import Figure
 from phasepoint.formats.outcomes import INSTRUCTIONS, Outcome
 from phasepoint.formats.regions import Region
 from phasepoint.formats.reuse import Slices
@@ -34,6 +35,7 @@ from phasepoint.support.arguments import key_and_value
 Row = dict[str, object]
 DATA = Path(__file__).with_name("designs")
 L2_BYTES = 8 << 20
+APART = ("cycles", INSTRUCTIONS)
 
 
 def designs_with(latency: int) -> dict[str, AccelSimDesign]:
@@ -45,19 +47,32 @@ def designs_with(latency: int) -> dict[str, AccelSimDesign]:
     }
 
 
+def error(figure: Figure) -> float:
+    return 100 * abs(figure.estimate / (figure.full or 1) - 1)
+
+
+def width(figure: Figure) -> float:
+    return 50 * ((figure.high or np.nan) - (figure.low or 0)) / figure.estimate
+
+
+def held(figures: Sequence[Figure]) -> float:
+    """A figure that has no interval counts as a miss."""
+    return 100 * float(np.mean([(f.low or 0) <= (f.full or 0) <= (f.high or -1) for f in figures]))
+
+
 def score(regions: Sequence[Region], slices: Slices, simulated: Mapping[str, Simulated]) -> Row:
     designs = list(compare_designs("", regions, slices, simulated).designs.values())
-    figures = [*(design.metrics["cycles"] for design in designs), designs[1].ratios["cycles"]]
-    errors = [100 * abs(f.estimate / (f.full or 1) - 1) for f in figures]
-    held = [bool(f.low and f.high and f.full and f.low <= f.full <= f.high) for f in figures]
-    widths = [50 * ((f.high or np.nan) - (f.low or np.nan)) / f.estimate for f in figures]
+    cycles, ratio = [design.metrics["cycles"] for design in designs], designs[1].ratios["cycles"]
+    others = [f for d in designs for k, f in d.metrics.items() if f.full and k not in APART]
     return {
         "regions": len(regions),
-        "cycles error %": np.mean(errors[:-1]),
-        "cycles ± %": np.mean(widths[:-1]),
-        "design error %": errors[-1],
-        "design ± %": widths[-1],
-        "held %": 100 * np.mean(held),
+        "cycles error %": np.mean([*map(error, cycles)]),
+        "cycles ± %": np.mean([*map(width, cycles)]),
+        "design error %": error(ratio),
+        "design ± %": width(ratio),
+        "held %": held([*cycles, ratio]),
+        "L2 misses error %": np.mean([error(d.metrics["L2_total_cache_misses"]) for d in designs]),
+        "other counts held %": held(others),
         "net speed-up": min(design.net_speedup for design in designs),
     }
 
@@ -80,19 +95,21 @@ def rows(name: str, trace: Path, scratch: Path, args: argparse.Namespace) -> Ite
     captures = {r.first_slice: scratch / str(r.first_slice) for r in chosen[0]}
     from_trace(trace, captures, L2_BYTES)
 
-    def recorded(cycles: "pd.Series[float]", at: int | slice) -> Outcome:
-        counts = {"cycles": float(np.sum(cycles.iloc[at])), INSTRUCTIONS: np.sum(lengths[at])}
-        return Outcome(counts, "cycles", int(np.sum(warmups[at])))
+    def recorded(table: pd.DataFrame, at: Sequence[int]) -> Outcome:
+        counts = {str(metric): float(total) for metric, total in table.iloc[list(at)].sum().items()}
+        return Outcome(counts | {INSTRUCTIONS: lengths[at].sum()}, "cycles", warmups[at].sum())
 
-    whole = pd.read_csv(DATA / f"accel-sim-{name}.csv", index_col="slice")
+    whole = pd.read_csv(DATA / f"accel-sim-{name}.csv.gz", index_col="slice")
     for latency in (5000, 0):
         designs = designs_with(latency)
-        true = {design: whole[f"{design} {latency}"] for design in designs}
-        totals = {design: recorded(cycles, slice(None)) for design, cycles in true.items()}
+        own = whole[whole.latency == latency]
+        true = {d: own[own.design == d].drop(columns=["latency", "design"]) for d in designs}
+        totals = {design: recorded(table, range(len(slices))) for design, table in true.items()}
         case: Row = {"trace": name, "launch latency": latency}
         for regions in chosen:
+            places = [[region.first_slice] for region in regions]
             found = {
-                d: Simulated(design, [recorded(true[d], r.first_slice) for r in regions], totals[d])
+                d: Simulated(design, [recorded(true[d], at) for at in places], totals[d])
                 for d, design in designs.items()
             }
             yield case | {"figures": f"{args.seeds} seeds"} | score(regions, slices, found)
@@ -109,8 +126,8 @@ def rows(name: str, trace: Path, scratch: Path, args: argparse.Namespace) -> Ite
             seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(began[:2])
             print(f"{name}, {d}, latency {latency}: the regions took {seconds:.1f} CPU-seconds.")
             found[d] = Simulated(design, outcomes, totals[d])
-            by_cycles.append(true[d].sum() / sum(cycles))
-            gaps += list([o.counts["cycles"] for o in outcomes] / true[d][list(captures)] - 1)
+            by_cycles.append(true[d].cycles.sum() / sum(cycles))
+            gaps += list([o.counts["cycles"] for o in outcomes] / true[d].cycles[list(captures)] - 1)
         more: Row = {"in cycles": min(by_cycles), "a region's error %": 100 * np.abs(gaps).mean()}
         yield case | {"figures": "simulated"} | score(chosen[0], slices, found) | more
 

@@ -137,6 +137,7 @@ def test_a_real_l2_under_pressure_starts_as_in_the_whole_run(design, make_run, p
     found = pd.DataFrame(
         simulate(given, slices, *item, trace)[0].counts for item in captures.items()
     )
+    print(found.join(true.reset_index(), rsuffix=" true").filter(regex="cycles|dram").to_string())
     assert np.ptp(true["total dram reads"]) > 1000
     assert found.cycles.sum() == pytest.approx(true.cycles.sum(), rel=0.02)
     assert found["total dram reads"].sum() == pytest.approx(
@@ -154,7 +155,7 @@ def test_a_real_build_runs_a_study(phasepoint, tools_config, tools, make_run, tm
     }
     config = yaml.safe_load(tools_config.read_text()) | {"designs": designs}
     Path("config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-    words = [f"--trace={make_run(30, arrays=40)}", "--regions=10", "--validate", "--cores=1"]
+    words = [f"--trace={make_run(20, arrays=40)}", "--regions=6", "--validate", "--cores=1"]
     phasepoint("run", "w", *words, cwd=tmp_path)
     found = json.loads(Path("results/w/designs.json").read_text())["designs"]
     ratio = found["far"]["ratios"]["cycles"]

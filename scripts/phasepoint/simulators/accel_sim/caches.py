@@ -8,6 +8,7 @@ from phasepoint.support.jit import njit
 
 LADDER_BYTES = [1 << bits for bits in (17, 19, 21, 23, 25)]
 _WAYS = 16
+_SET_BITS = tuple(sectors.bit_count() for sectors in range(1 << SECTORS))
 _SCRAMBLE = 0x2545F4914F6CDD1D
 
 
@@ -17,23 +18,29 @@ def _set_of(line: int, sets: int) -> int:
 
 
 @njit(cache=True)
-def _climb(accesses: Counts, lines: Counts, starts: Counts, counts: Counts) -> None:
-    """Each set has its latest line first."""
+def _climb(accesses: Counts, ways: Counts, starts: Counts, counts: Counts) -> None:
+    """A way holds a line, above a bit for each sector that it has. The latest comes first."""
     for at in range(len(accesses)):
-        line, kind = accesses[at, 0], accesses[at, 2]
-        counts[0] += kind & WRITE != 0
-        counts[1] += kind & READ
+        line, kind, sectors = accesses[at, 0], accesses[at, 2], 0
+        for sector in range(SECTORS):
+            sectors |= (accesses[at, 1] >> 8 * sector & 255 != 0) << sector
+        counts[0] += _SET_BITS[sectors] * (kind & WRITE != 0)
+        counts[1] += _SET_BITS[sectors] * (kind & READ)
         for rung in range(len(starts) - 1):
             row = starts[rung] + _set_of(line, starts[rung + 1] - starts[rung])
-            moved = line
+            moved = line << SECTORS | sectors
             for way in range(_WAYS):
-                moved, lines[row, way] = lines[row, way], moved
-                if moved == line:
+                moved, ways[row, way] = ways[row, way], moved
+                if moved >> SECTORS == line:
+                    ways[row, 0] |= moved
+                    sectors &= ~moved
                     break
-            if moved == line:
+            if not sectors:
                 break
-            counts[2 + rung] += kind & READ
-            counts[-1] += rung == len(starts) - 2
+            counts[2 + rung] += _SET_BITS[sectors] * (kind & READ)
+            if rung == len(starts) - 2:
+                counts[-2] += _SET_BITS[sectors] * (kind & READ == 0)
+                counts[-1] += moved >> SECTORS != line
 
 
 @njit(cache=True)
@@ -66,14 +73,15 @@ class Ladder:
 
     def __init__(self) -> None:
         self._starts = np.cumsum([0, *LADDER_BYTES]) // (LINE_BYTES * _WAYS)
-        self._lines = np.full((self._starts[-1], _WAYS), -1)
-        self._counts = np.zeros(3 + len(LADDER_BYTES), np.int64)
+        self._ways = np.full((self._starts[-1], _WAYS), -1)
+        self._counts = np.zeros(4 + len(LADDER_BYTES), np.int64)
 
     def use(self, accesses: Counts) -> None:
-        _climb(accesses, self._lines, self._starts, self._counts)
+        _climb(accesses, self._ways, self._starts, self._counts)
 
     def take_counts(self) -> Counts:
-        """Since the last call: writes, reads, reads that missed on each rung, and new lines."""
+        """Since the last call, in sectors: writes, reads, the reads that missed on each rung, and
+        the writes that missed on all. Last come the lines that no rung had."""
         counts, self._counts = self._counts, np.zeros_like(self._counts)
         return counts
 

@@ -16,9 +16,10 @@ from phasepoint.simulators.accel_sim.scan import Launch, scan
 from phasepoint.support.errors import InputError
 
 # Rough costs on any GPU. A launch has a fixed one, and lasts at least as long as its longest warp,
-# which waits for its instructions and its loads. Many units share all other instructions, the lines
-# written and read, and the misses on each rung.
-_CYCLES = np.array([5000, 5, 200, 0.01, 0.1, 0.1, *[0.05] * len(LADDER_BYTES)])
+# which waits for its instructions and its loads. Many units share all other instructions, the
+# sectors written and read, and the misses.
+_CYCLES = np.array([5000, 5, 200, 0.01, 0.03, 0.03, *[0.01] * (len(LADDER_BYTES) + 1)])
+_LEAST_SHARE = 0.001
 
 
 def _slices(instructions: Counts, new_lines: Counts) -> Slices:
@@ -51,7 +52,10 @@ def from_traces(trace: Path, folder: Path) -> tuple[list[Stream], Slices]:
     instructions = np.array([launch.counts.sum() for launch in launches])
     warps = [(1, launch.longest_warp, launch.most_loads) for launch in launches]
     counts = np.column_stack([warps, instructions, memory])
-    events = Stream("stalls", csr_array(counts[:, :-1] * _CYCLES))
+    cycles = counts[:, :-1] * _CYCLES
+    # Misses may cost little time and still be what a study is about.
+    cycles *= np.maximum(_LEAST_SHARE * cycles.sum() / cycles.sum(axis=0).clip(_CYCLES), 1)
+    events = Stream("stalls", csr_array(cycles))
     return [_code(launches), events], _slices(instructions, counts[:, -1])
 
 

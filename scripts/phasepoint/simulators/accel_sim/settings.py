@@ -60,5 +60,9 @@ class AccelSimDesign(Design):
     def files(self) -> list[Path]:
         return [self.program(), *self.config().files, *self.tracing_tools()]
 
+    def has_same(self, metric: str, other: Design) -> bool:
+        same_build = isinstance(other, AccelSimDesign) and other.binary == self.binary
+        return same_build and metric == "gpu_sim_insn"
+
     def describe(self) -> str:
         return shlex.join([self.binary, *self.arguments])
