@@ -127,7 +127,9 @@ def rows(name: str, trace: Path, scratch: Path, args: argparse.Namespace) -> Ite
             print(f"{name}, {d}, latency {latency}: the regions took {seconds:.1f} CPU-seconds.")
             found[d] = Simulated(design, outcomes, totals[d])
             by_cycles.append(true[d].cycles.sum() / sum(cycles))
-            gaps += list([o.counts["cycles"] for o in outcomes] / true[d].cycles[list(captures)] - 1)
+            gaps += list(
+                [o.counts["cycles"] for o in outcomes] / true[d].cycles[list(captures)] - 1
+            )
         more: Row = {"in cycles": min(by_cycles), "a region's error %": 100 * np.abs(gaps).mean()}
         yield case | {"figures": "simulated"} | score(chosen[0], slices, found) | more
 

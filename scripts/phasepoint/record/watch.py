@@ -69,7 +69,8 @@ def describe_progress(seconds: float, markers: int, size: int, expected: int | N
     if expected and 0 < markers < expected:
         left = timedelta(seconds=round(seconds * (expected - markers) / markers))
         return f"{markers / expected:.0%} of {expected:,} markers, about {left} left"
-    done = f"{markers:,} markers" if markers else f"{size / 1e6:.1f} MB of trace"
+    written = f"{size / 1e6:.1f} MB of trace" if size >= 1e5 else "still running"
+    done = f"{markers:,} markers" if markers else written
     return f"{done} after {timedelta(seconds=round(seconds))}"
 
 

@@ -1,6 +1,7 @@
 """A design's settings, and what passes between a study and the simulator that runs it."""
 
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 
 from phasepoint.formats.reuse import Slices
 from phasepoint.formats.sections import Section
+from phasepoint.support.errors import InputError
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
@@ -28,6 +30,13 @@ Size = Annotated[int, BeforeValidator(_bytes), Field(gt=0)]
 def size_text(size: int) -> str:
     unit = next(unit for unit in reversed(_UNITS) if size % _UNITS[unit] == 0)
     return f"{size // _UNITS[unit]} {unit.upper() + 'iB' if unit else 'bytes'}"
+
+
+def find_program(binary: str) -> Path:
+    """A path, or failing that a name on the PATH."""
+    if not (found := shutil.which(Path(binary).expanduser().absolute()) or shutil.which(binary)):
+        raise InputError(f"its binary {binary} is not a program that can be run.")
+    return Path(found).absolute()
 
 
 class Design(Section):

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from phasepoint.formats.sections import Paths, Text, Words
 from phasepoint.simulators.accel_sim.config import Config, read_config
-from phasepoint.simulators.design import Design
+from phasepoint.simulators.design import Design, find_program
 from phasepoint.support.errors import InputError
 
 POST_PROCESSOR = "post-traces-processing"
@@ -23,10 +23,7 @@ class AccelSimDesign(Design):
     max_warmup: PositiveInt = Field(256, description="It is the launches traced before a region.")
 
     def program(self) -> Path:
-        path = Path(self.binary).expanduser()
-        if not (found := shutil.which(path.absolute()) or shutil.which(self.binary)):
-            raise InputError(f"{self.binary} is not a program that can be run.")
-        return Path(found).absolute()
+        return find_program(self.binary)
 
     def config(self) -> Config:
         config = read_config(self.arguments)

@@ -1,6 +1,5 @@
 """A design for ChampSim: the user's own binary."""
 
-import os
 import shlex
 from pathlib import Path
 
@@ -8,8 +7,7 @@ from pydantic import Field, PositiveInt
 
 from phasepoint.formats.secrets import find_secrets, hide_words
 from phasepoint.formats.sections import Words
-from phasepoint.simulators.design import Design, Size
-from phasepoint.support.errors import InputError
+from phasepoint.simulators.design import Design, Size, find_program
 
 
 class ChampSimDesign(Design):
@@ -19,10 +17,7 @@ class ChampSimDesign(Design):
     warmup: PositiveInt | None = Field(None, description="It is a number of instructions.")
 
     def program(self) -> Path:
-        path = Path(self.binary).expanduser()
-        if not path.is_file() or not os.access(path, os.X_OK):
-            raise InputError(f"its binary {path} is not a program that can be run.")
-        return path.absolute()
+        return find_program(self.binary)
 
     def files(self) -> list[Path]:
         return [self.program()]

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -11,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from phasepoint.formats.reuse import LINE_BYTES
 from phasepoint.formats.secrets import find_secrets, hide_words
 from phasepoint.formats.sections import Section, Text, Words, one_of, validated
-from phasepoint.simulators.design import Design, Size, size_text
+from phasepoint.simulators.design import Design, Size, find_program, size_text
 from phasepoint.support.errors import InputError
 
 INSIDE = Path(__file__).with_name("inside")
@@ -82,9 +81,7 @@ class Gem5Design(Design):
         return max(machine.l1i, machine.l1d, machine.l2) if machine else self.largest_cache or 0
 
     def executable(self) -> Path:
-        if not (found := shutil.which(self.binary) or shutil.which(self.binary, path=".")):
-            raise InputError(f"{self.binary} is not a program that can be run.")
-        return Path(found).absolute()
+        return find_program(self.binary)
 
     def files(self) -> list[Path]:
         script = Path(self.script or INSIDE / "machine.py").absolute()
