@@ -17,6 +17,11 @@ def pilot_flags(plan, wildcards):
     return metric + repeated("--pilot", pilot_files(plan, wildcards))
 
 
+def select_flags(plan, wildcards):
+    for_gpu = ["speedup"] if metric_of(wildcards) == "gpu_ns" else []
+    return plan.select_flags("regions", "region_slices", "seed", "method", "target_error", *for_gpu)
+
+
 checkpoint select:
     """Choose the regions that stand for the run."""
     input:
@@ -32,11 +37,7 @@ checkpoint select:
         "results/{workload}/logs/{fitted}select.log",
     params:
         pilots=flow.from_plan(pilot_flags),
-        flags=flow.from_plan(
-            lambda plan, _: plan.select_flags(
-                "regions", "region_slices", "seed", "method", "target_error"
-            )
-        ),
+        flags=flow.from_plan(select_flags),
         code=stage_digest("select"),
     shell:
         r"""

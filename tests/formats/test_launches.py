@@ -118,6 +118,8 @@ def test_events_may_span_the_pieces_in_which_json_is_read(read, monkeypatch):
     "text",
     [
         PLAIN.rstrip(),
+        PLAIN.replace(",40,", ",4.000E+01,"),
+        TEXTS["rocprof"].replace("5\n", "5.0\n").replace('",2,5,5120', '",2.0,5,"5,120"'),
         f"My run\n\n{PLAIN}\n,,,\n# checked\nTotal,,,77000\n",
         PLAIN.replace("kernel,blocks", "Kernel Name, Blocks").replace("65000", '"65,000.0"'),
         "kernel;blocks;gpu_us\n"
@@ -161,6 +163,7 @@ def test_a_database_that_lacks_pages_or_kernels_is_refused(tmp_path, read):
         ("slice,kernel,gpu_ns\n0,k,5\n2,k,5\n", "rows may be missing"),
         ('"Name","Calls","TotalDurationNs"\n"k",3,50\n', "totals or counters"),
         ("Kernel_Name,Start_Timestamp,End_Timestamp\nk,1.6E+14,1.7E+14\n", "by a spreadsheet"),
+        (TEXTS["rocprof"].replace('",2,', '",#REF!,', 1), "line 2: gpu-id is '#REF!'"),
         (pytorch(INFO=["CUPTI stopped early? = 1"]), "buffers filled up"),
         ('{"traceEvents": [{"cat": "cpu_op"}]}', "ProfilerActivity.CUDA"),
         ("NVIDIA Tegra Profiler Report 1.\n", "nsys export"),

@@ -58,6 +58,15 @@ def test_the_speedup_is_met_and_the_interval_holds_on_other_machines():
     assert np.mean(held) >= 0.8
 
 
+def test_noise_is_no_reason_to_leave_kernels_out():
+    random = np.random.default_rng(0)
+    kernels = np.tile(np.arange(150), 60)
+    times = random.lognormal(8, 0.5, 150)[kernels] * random.lognormal(0, 0.15, len(kernels))
+    choice = choose(find_kinds(kernels, np.ones(len(kernels)), times[None]), Goal(50))
+    assert 29 < choice.net_speedup < 40
+    assert choice.unseen < 0.05
+
+
 @pytest.mark.parametrize("launches", [1, 2, 17, 300])
 @pytest.mark.parametrize("kinds", [1, 300])
 def test_any_short_run_is_estimated_exactly_in_its_pilot(launches, kinds):
@@ -115,7 +124,9 @@ def test_the_launches_of_each_gpu_are_counted_apart(folder):
     numbered = [
         replace(r, first_slice=r.first_launch, last_slice=r.launch_numbers[-1]) for r in regions
     ]
-    assert region_totals(numbered, runs[1]) @ multipliers(regions) == pytest.approx(runs[1].sum())
+    assert region_totals(numbered, runs[1]) @ multipliers(regions) == pytest.approx(
+        runs[1].sum(), rel=0.001
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,15 @@ _WrittenFile = Annotated[
 ]
 
 
+_METHODS = ["default", "stratified", "simpoint", "xpupoint", "random"]
+
+
 class Select(Section):
     regions: PositiveInt = 50
     region_slices: PositiveInt | None = None
     seed: int = Field(0, ge=0)
-    method: Annotated[str, one_of(["default", "simpoint", "xpupoint", "random"])] | None = None
+    method: Annotated[str, one_of(_METHODS)] | None = None
+    speedup: float | None = Field(None, ge=1, description="The least net one, for GPU time.")
     target_error: PositiveFloat | None = Field(None, description="It is a percentage.")
 
 

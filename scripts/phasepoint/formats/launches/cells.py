@@ -1,6 +1,8 @@
 """The cells of a table of launches. Arrow holds them, since there may be ten million rows."""
 
 import re
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
@@ -98,28 +100,31 @@ class Cells:
         name = self.header.names[place].strip()
         return InputError(f"{self.path}, line {self.lines[row]}: {name} is {text[:80]!r}, {need}.")
 
-    def _respelled(self, place: int, texts: list[str], rows: Integers) -> Floats:
+    def _respelled(self, place: int, texts: list[str]) -> NDArray[Any]:
         name, usual = self.header.names[place].strip(), self.header.separator != ";"
-        plain, doubts = plain_numbers(self.path, {name: texts}, self.lines[rows].tolist(), usual)
+        plain, doubts = plain_numbers(self.path, {name: texts}, self.lines.tolist(), usual)
         if doubts:
             raise InputError(doubts[name])
-        values = np.empty(len(texts))
-        for at, text in enumerate(plain[name]):
+        values = []
+        for row, text in enumerate(plain[name]):
             try:
-                values[at] = float(text)
-            except ValueError:
-                raise self.refuse(place, rows[at], texts[at], "not a number") from None
-        return values
+                values.append(number := Decimal(text))
+                if not abs(number) < 2**63:
+                    raise InvalidOperation
+            except InvalidOperation:
+                raise self.refuse(place, row, texts[row], "not a number") from None
+        return np.array(values, np.float64 if any(value % 1 for value in values) else np.int64)
 
     def numbers(self, place: int) -> NDArray[Any]:
         """Whole numbers stay so, since a timestamp has more digits than a float."""
         column = compute.utf8_trim_whitespace(self._table[str(place)])
-        for kind in (pa.int64(), pa.float64())[: 1 if self.header.separator == ";" else 2]:
-            try:
-                return np.asarray(column.cast(kind).to_numpy())
-            except pa.ArrowInvalid:
-                continue
-        return self._respelled(place, column.to_pylist(), np.arange(len(column)))
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(column.cast(pa.int64()).to_numpy())
+        with suppress(pa.ArrowInvalid):
+            values = np.asarray(column.cast(pa.float64()).to_numpy())
+            if self.header.separator != ";" and (np.abs(values) < 2**53).all():
+                return values
+        return self._respelled(place, column.to_pylist())
 
     def sizes(self, place: int) -> Floats:
         """Of a grid or block, whole or along one axis. A cell such as `64 2 1` is a product."""
@@ -128,11 +133,9 @@ class Cells:
         by_axis = self.header.names[place].strip().casefold().endswith("xyz")
         for at in np.flatnonzero(np.bincount(codes, minlength=len(texts))):
             # A size is a whole number, so any mark between threes of digits only groups them.
-            grouped = re.sub(r"(?<=\d)\D(?=\d{3}(\D|$))", "", re.sub(r"[.,]0{1,2}$", "", texts[at]))
+            whole = re.sub(r"(?<=\d)\D(?=\d{3}([^\deE]|$))|[.,]0{1,2}$", "", texts[at])
             try:
-                values[at] = np.prod(
-                    [float(n) for n in (texts[at] if by_axis else grouped).split()]
-                )
+                values[at] = np.prod(list(map(float, (texts[at] if by_axis else whole).split())))
             except ValueError:
                 values[at] = np.nan
             if not 0 <= values[at] < 2**63:

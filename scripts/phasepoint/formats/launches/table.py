@@ -24,7 +24,7 @@ from phasepoint.support.text import open_text
 _COPY = re.compile(r"\[CUDA (mem|Unified Memory)", re.IGNORECASE)
 _GRAPH = re.compile(r"\[.*graph.*\]", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_GPU_NUMBER = re.compile(r".*\((\d+)\)|Agent (\d+)")
+_NUMBER = re.compile(r".*\((\d{1,9})\)|(?:Agent )?(\d{1,20})(?:\.0)?")
 
 
 def _times(cells: Cells) -> Floats:
@@ -111,8 +111,13 @@ def _refuse_gaps(cells: Cells) -> None:
 def _identities(cells: Cells, role: str) -> Any:
     if role not in cells.header.places:
         return pd.Categorical.from_codes(np.zeros(len(cells.lines), np.int8), pd.Index([""]))
-    codes, texts = cells.labels(cells.header.places[role])
-    short = [m[1] or m[2] if (m := _GPU_NUMBER.fullmatch(text)) else text for text in texts]
+    codes, texts = cells.labels(place := cells.header.places[role])
+    numbers = (_NUMBER.fullmatch(re.sub(r"(?<=\d)\D(?=\d{3})", "", text)) for text in texts)
+    short = [str(int(m[1] or m[2])) if m else text for m, text in zip(numbers, texts, strict=True)]
+    # Nsight Systems' Device is a name, and any other tool's a number.
+    if cells.header.names[place].strip().casefold() != "device":
+        for row in np.flatnonzero(~np.array(list(map(str.isdigit, short)))[codes])[:1]:
+            raise cells.refuse(place, row, texts[codes[row]], "not a number")
     distinct = sorted(set(short), key=lambda text: (len(text), text))
     places = np.array(list(map(distinct.index, short)), int)
     return pd.Categorical.from_codes(places[codes], pd.Index(distinct), ordered=True)

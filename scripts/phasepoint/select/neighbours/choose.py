@@ -51,12 +51,11 @@ class Choice:
     unseen: float
     """The share of the run in kernels that no region launches."""
 
-    @property
-    def shortfall(self) -> float:
-        return max(self.error / GOOD_ERROR, self.noise / GOOD_NOISE)
+    def is_within(self, error: float, noise: float) -> bool:
+        return self.error <= max(error, GOOD_ERROR) and self.noise <= max(noise, GOOD_NOISE)
 
 
-def _region(kinds: Kinds, number: int, rows: slice, multiplier: float) -> Region:
+def _region(kinds: Kinds, number: int, rows: slice, multiplier: float, weight: float) -> Region:
     forecast = kinds.forecast[rows]
     present, which = np.unique(kinds.of_launch[rows], return_inverse=True)
     shares = np.bincount(which, forecast) / forecast.sum()
@@ -65,7 +64,7 @@ def _region(kinds: Kinds, number: int, rows: slice, multiplier: float) -> Region
         number,
         rows.start,
         rows.stop - 1,
-        weight=float(multiplier * kinds.pilot[rows].sum()),
+        weight=weight,
         multiplier=multiplier,
         expected=float(kinds.total * forecast.sum()),
         deviation=float(math.sqrt(kinds.noise[rows] @ forecast**2) / forecast.sum()),
@@ -75,9 +74,9 @@ def _region(kinds: Kinds, number: int, rows: slice, multiplier: float) -> Region
 
 def _described(kinds: Kinds, weighed: Weighed, warmup: int) -> Choice:
     spans = [slice(*ends) for ends in np.column_stack([weighed.starts, weighed.ends]).tolist()]
-    multipliers = weighed.multipliers / (
-        weighed.multipliers @ [kinds.pilot[rows].sum() for rows in spans]
-    )
+    calm, pilot = ([times[rows].sum() for rows in spans] for times in (kinds.calm, kinds.pilot))
+    multipliers = weighed.multipliers * kinds.calm.sum() / (weighed.multipliers @ calm)
+    weights = multipliers * pilot / (multipliers @ pilot)
     launches = np.r_[tuple(spans)]
     each = np.repeat(multipliers, weighed.ends - weighed.starts)
     forecast = kinds.forecast[launches]
@@ -86,8 +85,10 @@ def _described(kinds: Kinds, weighed: Weighed, warmup: int) -> Choice:
     by_kind = float(np.linalg.norm(counted - kinds.shares))
     noise = math.sqrt(kinds.noise[launches] @ ((each - 1) * forecast) ** 2)
     regions = [
-        replace(_region(kinds, number, rows, multiplier), mismatch=by_kernel, kind_mismatch=by_kind)
-        for number, (rows, multiplier) in enumerate(zip(spans, multipliers.tolist(), strict=True))
+        replace(_region(kinds, number, *own), mismatch=by_kernel, kind_mismatch=by_kind)
+        for number, own in enumerate(
+            zip(spans, multipliers.tolist(), weights.tolist(), strict=True)
+        )
     ]
     stretches = with_warmup((range(rows.start, rows.stop) for rows in spans), warmup)
     unseen = np.bincount(kinds.kernels, counted)[kinds.kernels] == 0
@@ -128,12 +129,13 @@ class _Chooser:
             if self._search.first(1 / speedup).variance > (2 * POOR_ERROR) ** 2:
                 continue
             tried += filter(None, [self.at(speedup)])
-            if tried and tried[-1].shortfall <= 1:
+            if tried and tried[-1].is_within(GOOD_ERROR, GOOD_NOISE):
                 break
-        if tried and min(choice.error for choice in tried) <= POOR_ERROR:
-            least = max(1, _NO_BETTER * min(choice.shortfall for choice in tried))
-            return next(choice for choice in tried if choice.shortfall <= least)
-        return self._for_a_short_run()
+        best = min(tried, key=lambda choice: choice.error, default=None)
+        if not best or best.error > POOR_ERROR:
+            return self._for_a_short_run()
+        limits = _NO_BETTER * best.error, _NO_BETTER * best.noise
+        return next(choice for choice in tried if choice.is_within(*limits))
 
     def _for_a_short_run(self) -> Choice:
         budget = _MARGIN / SPEEDUPS[-1]

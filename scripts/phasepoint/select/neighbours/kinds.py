@@ -27,7 +27,9 @@ class Kinds:
     octaves: Integers
     shares: Floats
     pilot: Floats
-    """For each launch, as a share of the run, as are `of_place` and `usual`."""
+    """For each launch, as a share of the run, as are the next three."""
+    calm: Floats
+    """The pilot without the part of its spikes that is not expected to recur."""
     of_place: Floats
     """The mean of the launches with the same kernel, size and neighbours."""
     usual: Floats
@@ -108,8 +110,11 @@ def find_kinds(kernels: Integers, sizes: Floats, pilots: Floats) -> Kinds:
     usual = _means(groups, times)
     octaves = _steps(usual, 1)
     kinds = number_alike(kernels, _steps(_means(groups, sizes) + 1, 1), octaves)
-    forecast = usual + _persistence(pilots, kinds, usual) * (times - usual)
-    noise = _scatter(groups, kinds, times, usual) / 2 + _LEAST_NOISE**2
+    persistence, scatter = _persistence(pilots, kinds, usual), _scatter(groups, kinds, times, usual)
+    forecast = usual + persistence * (times - usual)
+    # The search shuns spikes, so its launches would have to be slow ones to meet the pilot's total.
+    calm = times - (1 - persistence) * np.maximum(times - usual * (1 + 2 * np.sqrt(scatter)), 0)
+    noise = scatter / 2 + _LEAST_NOISE**2
     noise += ((times - usual) ** 2 / 4 + _jumps(pilots, places, usual) + tick**2 / 12) / forecast**2
     example = np.empty(kinds.max() + 1, dtype=np.int64)
     example[kinds] = np.arange(len(kinds))
@@ -121,6 +126,7 @@ def find_kinds(kernels: Integers, sizes: Floats, pilots: Floats) -> Kinds:
         octaves=number_alike(octaves[example]),
         shares=np.bincount(kinds, forecast) / forecast.sum(),
         pilot=times / total,
+        calm=calm / total,
         of_place=_means(places, times) / total,
         usual=usual / total,
         noise=noise,

@@ -55,7 +55,7 @@ def _quadratic(
     vector += _BY_PLACE**2 * rates * shares[kernels]
     constant += _BY_PLACE**2 * float(shares @ shares)
     known = [
-        (kinds.pilot, _PILOT_TOTAL),
+        (kinds.calm, _PILOT_TOTAL),
         *((m, _USUAL_TOTAL) for m in (kinds.usual, kinds.of_place)),
     ]
     for values, weight in [*known, *((values, _OTHER_TOTAL) for values in totals)]:
