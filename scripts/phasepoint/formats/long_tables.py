@@ -53,14 +53,22 @@ def read_parquet(path: Path, wanted: Callable[[str], bool]) -> Any:
     return table
 
 
+def arrow_stream(data: bytes) -> Any:
+    """A copy for Arrow to read. If its threads release a Python object late, the exit aborts."""
+    copy = pa.BufferOutputStream()
+    copy.write(data)
+    return pa.BufferReader(copy.getvalue())
+
+
 def _read_plain_csv(path: Path, names: list[str]) -> Any:
     options = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.int64()), null_values=[])
     with open_bytes(path) as file:
-        try:
-            # An empty line would put the line numbers in messages out.
-            return csv.read_csv(file, None, csv.ParseOptions(ignore_empty_lines=False), options)
-        except pa.ArrowInvalid:
-            return None
+        stream = arrow_stream(file.read())
+    try:
+        # An empty line would put the line numbers in messages out.
+        return csv.read_csv(stream, None, csv.ParseOptions(ignore_empty_lines=False), options)
+    except pa.ArrowInvalid:
+        return None
 
 
 def read_long_table(path: Path, wanted: Callable[[str], bool] = bool) -> Columns | None:

@@ -13,6 +13,7 @@ from pyarrow import compute, csv
 
 from phasepoint.formats.launches.columns import Header
 from phasepoint.formats.launches.trace import Floats, Integers, refuse_too_many
+from phasepoint.formats.long_tables import arrow_stream
 from phasepoint.formats.tables import from_cell
 from phasepoint.support.errors import InputError
 from phasepoint.support.numerals import plain_numbers
@@ -51,7 +52,7 @@ class Cells:
         data, names = text.encode(), list(map(str, range(len(self.header.names))))
         try:
             return csv.read_csv(
-                pa.BufferReader(data),
+                arrow_stream(data),
                 csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
                 csv.ParseOptions(
                     delimiter=self.header.separator,
