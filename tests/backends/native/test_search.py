@@ -30,10 +30,15 @@ def test_a_stripped_static_program_is_cut_and_its_phases_differ(
     assert early != late and np.isin(busiest, [early, late]).mean() > 0.9
 
 
-def test_a_pool_is_cut_by_its_work_and_never_by_its_waiting(subject, steps, tmp_path):
+def test_a_pool_is_cut_by_its_work_and_never_by_its_waiting(subject, steps, load_profile, tmp_path):
     sites = steps.search(subject(), "pool")
-    assert functions_of(subject(), sites) <= {"mix", "worker"}
+    assert functions_of(subject(), sites) <= {"mix", "worker", "main"}
     steps.profile(sites)
+    markers = list(load_profile(tmp_path)[0])
+    # main polls, but it also starts and joins three threads, and those counts do repeat.
+    for site in sites:
+        if functions_of(subject(), [site]) == {"main"}:
+            assert 1 <= markers.count(site.marker) <= 3
     notes = read_notes(tmp_path / "profile.json")
     assert notes.slices > 50 and notes.threads >= 3
 

@@ -108,7 +108,10 @@ gpu|32|gpu:1|(null)
 @pytest.fixture
 def sinfo(tmp_path, monkeypatch):
     (tmp_path / "sinfo").write_text(f"#!/bin/sh\nprintf %s '{NODES}'")
-    (tmp_path / "sinfo").chmod(0o755)
+    # Snakemake's Slurm plugin does not load where there is sinfo but no squeue.
+    (tmp_path / "squeue").write_text("#!/bin/sh")
+    for name in ("sinfo", "squeue"):
+        (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
