@@ -2,7 +2,7 @@
 
     python benchmarks/accel_sim_accuracy.py NAME=kernelslist.g... [--seeds N] [--simulate]
 
-The designs are in designs/accel-sim.yaml, and each launch's figures in accel-sim-NAME.csv.gz.
+The designs are in designs/accel-sim.yaml, and the figures of each launch in designs/recorded/.
 Their 5,000 cycles of launch latency are most of a small launch and easy to estimate, so each run
 is also recorded without them. Each seed's regions take their figures from the whole run. With
 --simulate, those of the first seed are also really simulated.
@@ -99,7 +99,7 @@ def rows(name: str, trace: Path, scratch: Path, args: argparse.Namespace) -> Ite
         counts = {str(metric): float(total) for metric, total in table.iloc[list(at)].sum().items()}
         return Outcome(counts | {INSTRUCTIONS: lengths[at].sum()}, "cycles", warmups[at].sum())
 
-    whole = pd.read_csv(DATA / f"accel-sim-{name}.csv.gz", index_col="slice")
+    whole = pd.read_csv(DATA / f"recorded/accel-sim-{name}.csv.gz", index_col="slice")
     for latency in (5000, 0):
         designs = designs_with(latency)
         own = whole[whole.latency == latency]
