@@ -56,3 +56,9 @@ def test_a_trace_that_cannot_be_studied_is_refused(given, message):
     settings = WorkloadSettings(name="w", node=Node(), **given)
     with pytest.raises(InputError, match=message):
         study_profile(Path("results/w"), settings, read_designs(DEFAULT_DESIGNS))
+
+
+def test_plain_snakemake_does_not_run_a_trace(snakemake, tmp_path):
+    config = {"workloads": {"w": {"trace": __file__}}}
+    done = snakemake(tmp_path, "results/w/report.html", config=config, status=2)
+    assert "w is a trace, which cannot be run" in done.stderr

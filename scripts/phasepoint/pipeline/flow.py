@@ -16,7 +16,7 @@ from phasepoint.pipeline.kept_profile import plan_after
 from phasepoint.pipeline.node import gpu_count, remember_node, require_same_node
 from phasepoint.pipeline.plan import Plan, declared_markers, survey_backends
 from phasepoint.pipeline.settings import Settings
-from phasepoint.pipeline.workloads import Workloads, WorkloadSettings
+from phasepoint.pipeline.workloads import Workloads, WorkloadSettings, trace_cannot_run
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import file_sha256
 
@@ -130,6 +130,8 @@ class Flow:
             self.await_declaration(wildcards)
             with plain_errors():
                 settings = self.workloads[wildcards.workload]
+                if settings.trace:
+                    raise trace_cannot_run(settings.name)
                 if markers := declared_markers(settings):
                     return choose(Plan(settings, markers), wildcards)
                 survey = self._checkpoints.survey.get(workload=wildcards.workload).output.survey

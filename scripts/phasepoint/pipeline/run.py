@@ -22,7 +22,7 @@ from phasepoint.pipeline.slurm import SLURM_TRIES, slurm_flags
 from phasepoint.pipeline.snakemake import run_snakemake
 from phasepoint.pipeline.stdin import drop_other_pipes, is_fed, redirection, store_pipe
 from phasepoint.pipeline.upgrade import move_remembered_command
-from phasepoint.pipeline.workloads import names_work
+from phasepoint.pipeline.workloads import names_work, trace_cannot_run
 from phasepoint.record.staleness import STDIN_WANTED
 from phasepoint.simulators.base import Boundary
 from phasepoint.simulators.registry import exports
@@ -163,7 +163,7 @@ def run(args: argparse.Namespace) -> int:
     has_trace = "trace" in settings or ("command" not in settings and "trace" in entry)
     wanted = args.target or ("designs" if has_trace else "report")
     if has_trace and not wanted.startswith("designs"):
-        raise InputError(f"{args.name} is a trace, which cannot be run. Its target is `designs`.")
+        raise trace_cannot_run(args.name)
     if args.validate and not wanted.startswith("designs"):
         raise InputError("--validate goes with --target designs.")
     dry = not _DRY_FLAGS.isdisjoint(args.snakemake)

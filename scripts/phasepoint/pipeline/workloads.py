@@ -120,6 +120,10 @@ def _unknown(name: str, known: Iterable[str]) -> InputError:
     return InputError(f"There is no workload named {name} with a command. {advice}")
 
 
+def trace_cannot_run(name: str) -> InputError:
+    return InputError(f"{name} is a trace, which cannot be run. Its target is `designs`.")
+
+
 class Workloads:
     """The user's workloads, and behind them our benchmarks, by their folders' names."""
 
