@@ -162,6 +162,7 @@ def test_each_region_follows_its_lead_and_all_that_it_reuses(steps, load, tmp_pa
             assert lru_after(trace[:warmup], 1000) == lru_after(past, 1000)
             cold = set(data_lines(own)) & set(data_lines(past)) - set(data_lines(trace[:warmup]))
             assert bool(cold) == (name == "check")
+            assert trace[: warmup - lead]["stores"].any() == (name == "region" and first > lead)
             assert {line >> 6 for line in cold} <= {
                 line >> 6 for line in data_lines(trace[:warmup])
             }

@@ -119,6 +119,13 @@ class Moment:
     """The latest state of each branch."""
     branches: Sequence[Rows]
 
+    def clean_replay(self) -> Records:
+        """With no line written. Which ones a cache has written back since depends on its size."""
+        records = self.replay.copy()
+        records["loads"][:, 0] |= records["stores"][:, 0]
+        records["stores"] = 0
+        return records
+
 
 class History:
     def __init__(self) -> None:

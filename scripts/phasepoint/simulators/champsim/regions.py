@@ -100,11 +100,11 @@ class _Cut:
             return moment.replay
         past, lead, own = (np.concatenate(rows) for rows in (moment.branches, *self.branches))
         if name == REGION:
-            branches = rehearsal(moment.sites, past, lead, own)
+            branches, lines = rehearsal(moment.sites, past, lead, own), moment.replay
         else:
-            branches = setting(unsettled(moment.sites, lead))
+            branches, lines = setting(unsettled(moment.sites, lead)), moment.clean_replay()
         older = history.older(moment, whole_pages=name == CHECK)
-        return np.concatenate([as_records(branches), older, moment.replay])
+        return np.concatenate([as_records(branches), older, lines])
 
     def finish(self, history: History) -> None:
         assert self.window
