@@ -87,13 +87,13 @@ class Study:
         row = score(study, MISSES[self._simulator]) | {"worst start error %": max(starts)}
         return {"program": self._folder.name, **row}
 
-    def replays(self, seeds: int) -> Iterator[Row]:
+    def replays(self, seeds: int, count: int | None) -> Iterator[Row]:
         slices, streams = self._slices, read_npz(self._folder / "designs/vectors.npz")
         lengths = slices.instructions.astype(float)
         terrain = Terrain(lengths, code_places(streams), event_counts(streams), slices.unit)
         replay = Replay(slices, {n: (d, self._true_slices(n)) for n, d in self._designs.items()})
         for seed in range(seeds):
-            study = replay.study(choose(terrain, slices, list(self._designs.values()), seed))
+            study = replay.study(choose(terrain, slices, list(self._designs.values()), seed, count))
             yield {"program": self._folder.name, **score(study, MISSES[self._simulator])}
 
 
@@ -102,6 +102,7 @@ def main() -> None:
     parser.add_argument("simulator", choices=MISSES)
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--regions", type=int, help="for the seeds; default: as in a study")
     parser.add_argument("--record", action="store_true", help="keep the whole runs of --validate")
     args = parser.parse_args()
     config = yaml.safe_load((DATA / f"{args.simulator}.yaml").read_text())
@@ -109,7 +110,7 @@ def main() -> None:
     for study in studies if args.record else ():
         study.record()
     print(pd.DataFrame(study.as_simulated() for study in studies).round(3).to_string(index=False))
-    if rows := [row for study in studies for row in study.replays(args.seeds)]:
+    if rows := [row for study in studies for row in study.replays(args.seeds, args.regions)]:
         print(pd.DataFrame(rows).groupby("program", sort=False).mean().round(2).to_string())
 
 
