@@ -44,10 +44,10 @@ def test_a_pool_is_cut_by_its_work_and_never_by_its_waiting(subject, steps, load
 
 
 def test_a_program_whose_runs_differ_much_is_refused_with_the_cause(subject, steps, tmp_path):
-    # A count in a file would be put back after each run.
+    # A count in a file would be put back after each run. The work must dwarf the start-up.
     ages = tmp_path.with_name(tmp_path.name + "-runs")
     ages.mkdir()
-    script = 'mkdir "$1/$$"; exec "$0" clocked $(($(ls "$1" | wc -l) * 300))'
+    script = 'mkdir "$1/$$"; exec "$0" clocked $(($(ls "$1" | wc -l) * 2000))'
     said = steps.search("sh", "-c", script, subject(), ages, status=2)
     assert "equally often in each run" in said
 
