@@ -69,16 +69,27 @@ def true_figures(folder: Path, design: str) -> tuple[Path, pd.DataFrame] | None:
     return (newest.parents[1], pd.read_csv(newest, index_col="slice")) if newest else None
 
 
+def region_outcomes(simulations: Path, regions: Sequence[Region]) -> list[Outcome]:
+    return [read_outcome(outcome_file(simulations, region.first_slice)) for region in regions]
+
+
+def start_error(
+    regions: Sequence[Region], outcomes: Sequence[Outcome], truth: pd.DataFrame, metric: str
+) -> float:
+    """How far the regions lie from the same slices of the whole run, in percent of its total."""
+    bias = sum(
+        region.multiplier * (outcome.counts[metric] - truth[metric][region.first_slice])
+        for region, outcome in zip(regions, outcomes, strict=True)
+    )
+    return float(100 * abs(bias) / truth[metric].sum())
+
+
 def as_simulated(folder: Path, misses: str) -> Row:
-    """The start's error is how far the regions lie from the same slices of the whole run."""
     study, errors = read_comparison(folder / "designs.json"), []
     regions = read_regions(folder / "designs/regions.csv")
     for simulations, truth in filter(None, (true_figures(folder, name) for name in study.designs)):
-        times, bias = truth[study.duration], 0.0
-        for region in regions:
-            outcome = read_outcome(outcome_file(simulations, region.first_slice))
-            bias += region.multiplier * (outcome.counts[study.duration] - times[region.first_slice])
-        errors.append(100 * abs(bias) / times.sum())
+        outcomes = region_outcomes(simulations, regions)
+        errors.append(start_error(regions, outcomes, truth, study.duration))
     row = score(study, misses) | {"worst start error %": max(errors, default=None)}
     return {"program": folder.name, **row}
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-from designs_accuracy import Replay, Row, score
+from designs_accuracy import Replay, Row, region_outcomes, score, start_error
 from phasepoint.estimate.designs import Simulated, compare_designs
 from phasepoint.formats.outcomes import PRINTED, WHOLE, outcome_file, read_outcome, write_outcome
 from phasepoint.formats.regions import read_regions
@@ -58,9 +58,10 @@ class Study:
 
     def record(self) -> None:
         for design in self._designs:
-            whole = read_outcome(outcome_file(self._simulations(design), WHOLE))
+            simulations = self._simulations(design)
+            whole = read_outcome(outcome_file(simulations, WHOLE))
             write_outcome(self._recorded(design, ".json"), replace(whole, files={}))
-            files = self._simulations(design) / f"{WHOLE}.files"
+            files = simulations / f"{WHOLE}.files"
             table = (
                 between_heartbeats(files / PRINTED, self._slices, whole.counts["cycles"])
                 if self._simulator == "champsim"
@@ -72,17 +73,11 @@ class Study:
         regions = read_regions(self._folder / "designs/regions.csv")
         simulated, starts = {}, []
         for name, design in self._designs.items():
-            folder = self._simulations(name)
-            outcomes = [read_outcome(outcome_file(folder, r.first_slice)) for r in regions]
+            outcomes = region_outcomes(self._simulations(name), regions)
             whole = read_outcome(self._recorded(name, ".json"))
             require_same_run(np.array([whole.counts["instructions"]]), self._slices)
             simulated[name] = Simulated(design, outcomes, whole)
-            cycles = self._true_slices(name)["cycles"]
-            bias = sum(
-                region.multiplier * (outcome.counts["cycles"] - cycles[region.first_slice])
-                for region, outcome in zip(regions, outcomes, strict=True)
-            )
-            starts.append(100 * abs(bias) / cycles.sum())
+            starts.append(start_error(regions, outcomes, self._true_slices(name), "cycles"))
         study = compare_designs(self._folder.name, regions, self._slices, simulated)
         row = score(study, MISSES[self._simulator]) | {"worst start error %": max(starts)}
         return {"program": self._folder.name, **row}
