@@ -73,7 +73,7 @@ workloads:
       -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
       -nb gpu -update cpu -pme gpu -pmefft gpu -bonded gpu
 
-  # These need PyTorch with CUDA in the `python3` on the PATH. Python is too heavy for Valgrind.
+  # These need PyTorch with CUDA in the `python3` on the PATH. The first two have marks.
   pytorch-train: &pytorch
     description: PyTorch, 80 training steps of a four-layer transformer.
     command: python3 results/_inputs/pytorch/transformer.py train 80
@@ -87,6 +87,30 @@ workloads:
     <<: *pytorch
     description: PyTorch, 400 batches of varying size and length through a four-layer transformer.
     command: python3 results/_inputs/pytorch/transformer.py infer 400
+
+  decode: &python
+    description: PyTorch, 1,000 tokens of a twelve-layer language model's decode loop.
+    command: python3 results/_inputs/pytorch/decode.py 1000
+    inputs: [results/_inputs/pytorch/decode.py]
+    reported_time: 'main loop: (\S+) s'
+
+  resnet:
+    <<: *python
+    description: PyTorch, 200 training steps of ResNet-50, after cuDNN's tuning.
+    command: python3 results/_inputs/pytorch/resnet.py 200
+    inputs: [results/_inputs/pytorch/resnet.py]
+
+  replay:
+    <<: *python
+    description: PyTorch, 2,000 replays of an fp16 transformer as one CUDA graph.
+    command: python3 results/_inputs/pytorch/replay.py 2000
+    inputs: [results/_inputs/pytorch/replay.py]
+
+  jax:
+    <<: *python
+    description: JAX, 1,000 training steps of a four-layer attention network.
+    command: python3 results/_inputs/pytorch/jax_loop.py 1000
+    inputs: [results/_inputs/pytorch/jax_loop.py]
 
   graph: &graph
     description: 1,000 breadth-first searches of a power-law graph with a million edges, in CUDA.

@@ -55,19 +55,21 @@ rule gromacs_input:
         """
 
 
-rule pytorch_input:
-    """Put the model beside a copy of the marks, which PyTorch's Python may not have installed."""
+rule gpu_program:
+    """Copy a benchmark's program, which the host's own Python runs."""
     input:
-        model=BENCHMARKS / "pytorch/transformer.py",
-        marks=PACKAGE / "annotate.py",
+        program=lambda wildcards: (
+            PACKAGE / "annotate.py"
+            if wildcards.name == "phasepoint"
+            else BENCHMARKS / f"gpu/{wildcards.name}.py"
+        ),
     output:
-        model="results/_inputs/pytorch/transformer.py",
-        marks="results/_inputs/pytorch/phasepoint.py",
+        program="results/_inputs/pytorch/{name}.py",
     log:
-        "results/_inputs/logs/pytorch.log",
+        "results/_inputs/logs/pytorch-{name}.log",
     localrule: True
     shell:
-        "(cp {input.model:q} {output.model:q} && cp {input.marks:q} {output.marks:q}) 2> {log:q}"
+        "cp {input.program:q} {output.program:q} 2>{log:q}"
 
 
 rule graph_input:

@@ -21,6 +21,11 @@ struct Stamp {
     Times times;
 };
 
+struct __attribute__((packed)) KernelTime {
+    uint32_t launch;
+    uint64_t nanoseconds;
+};
+
 static_assert(sizeof(Header) == 32 && sizeof(Stamp) == 32);
 constexpr uint8_t SOURCE_PROCESS = 0;  // its start and exit
 

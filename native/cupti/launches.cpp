@@ -4,11 +4,14 @@
 #include <cupti_version.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cstdio>
 #include <cstdlib>
+#include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "../common/cuda_graphs.h"
-#include "../markers/markers.h"
 
 #define ID(function) CUPTI_DRIVER_TRACE_CBID_##function
 
@@ -34,7 +37,11 @@ struct InstantiateArguments {
     CUgraph graph;
 };
 
-enum Role { NONE, PLAIN, EX, GRAPH, INSTANTIATE, BEGIN_CAPTURE, UNLOAD, UNSUPPORTED };
+enum Role {
+    PLAIN, EX, GRAPH, INSTANTIATE, BEGIN_CAPTURE, UNSUPPORTED,
+    // From here on, only for a listener that patches code.
+    END_CAPTURE, CHANGE_GRAPH, UNLOAD, STOPWATCH,
+};
 
 struct Hook {
     Role role;
@@ -61,6 +68,25 @@ const auto &HOOKS = *new std::unordered_map<CUpti_CallbackId, Hook>{
     {ID(cuStreamBeginCapture_v2_ptsz), {BEGIN_CAPTURE}},
     {ID(cuStreamBeginCaptureToGraph), {BEGIN_CAPTURE}},
     {ID(cuStreamBeginCaptureToGraph_ptsz), {BEGIN_CAPTURE}},
+    {ID(cuStreamEndCapture), {END_CAPTURE}},
+    {ID(cuStreamEndCapture_ptsz), {END_CAPTURE}},
+    {ID(cuGraphAddKernelNode), {CHANGE_GRAPH}},
+    {ID(cuGraphAddKernelNode_v2), {CHANGE_GRAPH}},
+    {ID(cuGraphAddNode), {CHANGE_GRAPH}},
+    {ID(cuGraphAddNode_v2), {CHANGE_GRAPH}},
+    {ID(cuGraphKernelNodeSetParams), {CHANGE_GRAPH}},
+    {ID(cuGraphKernelNodeSetParams_v2), {CHANGE_GRAPH}},
+    {ID(cuGraphNodeSetParams), {CHANGE_GRAPH}},
+    {ID(cuGraphExecKernelNodeSetParams), {CHANGE_GRAPH}},
+    {ID(cuGraphExecKernelNodeSetParams_v2), {CHANGE_GRAPH}},
+    {ID(cuGraphExecChildGraphNodeSetParams), {CHANGE_GRAPH}},
+    {ID(cuGraphExecNodeSetParams), {CHANGE_GRAPH}},
+    {ID(cuGraphExecUpdate), {CHANGE_GRAPH}},
+    {ID(cuGraphExecUpdate_v2), {CHANGE_GRAPH}},
+    {ID(cuGraphUpload), {CHANGE_GRAPH}},
+    {ID(cuGraphUpload_ptsz), {CHANGE_GRAPH}},
+    {ID(cuEventElapsedTime), {STOPWATCH}},
+    {ID(cuEventElapsedTime_v2), {STOPWATCH}},
     {ID(cuModuleUnload), {UNLOAD}},
     {ID(cuLibraryUnload), {UNLOAD}},
     {ID(cuCtxDestroy), {UNLOAD}},
@@ -77,18 +103,44 @@ const auto &HOOKS = *new std::unordered_map<CUpti_CallbackId, Hook>{
 
 LaunchListener *listener;
 pid_t listening_process;
+std::atomic<bool> finished;
 GraphNames &graph_names = *new GraphNames;
 bool ever_captured;
+
+// Those that have launched a kernel, and so may still be busy at the end.
+class Contexts {
+public:
+    void add(CUcontext context) {
+        std::lock_guard lock(mutex_);
+        living_.insert(context);
+    }
+
+    void remove(CUcontext context) {
+        std::lock_guard lock(mutex_);
+        living_.erase(context);
+    }
+
+    void wait() {
+        std::unique_lock lock(mutex_);
+        auto busy = std::exchange(living_, {});
+        lock.unlock();
+        for (CUcontext context : busy) {
+            if (cuCtxPushCurrent(context) != CUDA_SUCCESS) continue;
+            cuCtxSynchronize();
+            cuCtxPopCurrent(nullptr);
+        }
+    }
+
+private:
+    std::mutex mutex_;
+    std::set<CUcontext> living_;
+} &contexts = *new Contexts;
 
 bool is_capturing(CUstream stream, const Hook &hook) {
     if (!ever_captured) return false;  // spares the timer a driver call
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     cuStreamIsCapturing(!stream && hook.per_thread_stream ? CU_STREAM_PER_THREAD : stream, &status);
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-uint64_t warps_in(const unsigned (&grid)[3], const unsigned (&block)[3]) {
-    return uint64_t(grid[0]) * grid[1] * grid[2] * ((block[0] * block[1] * block[2] + 31) / 32);
 }
 
 // False if the call starts no kernel now.
@@ -104,16 +156,17 @@ bool describe(const Hook &hook, const CUpti_CallbackData &call, Launch &launch) 
         if (!arguments.config) return false;
         launch.function = arguments.function;
         auto &config = *arguments.config;
-        launch.warps = warps_in({config.gridDimX, config.gridDimY, config.gridDimZ},
-                                {config.blockDimX, config.blockDimY, config.blockDimZ});
+        launch.warps = warps_in(config.gridDimX, config.gridDimY, config.gridDimZ,
+                                config.blockDimX * config.blockDimY * config.blockDimZ);
         stream = config.hStream;
     } else {
         auto &arguments = *static_cast<const PlainArguments *>(call.functionParams);
         launch.function = arguments.function;
-        launch.warps = warps_in(arguments.grid, arguments.block);
+        auto &grid = arguments.grid, &block = arguments.block;
+        launch.warps = warps_in(grid[0], grid[1], grid[2], block[0] * block[1] * block[2]);
         stream = arguments.stream;
     }
-    if (hook.role != GRAPH) launch.name = call.symbolName ? call.symbolName : "unnamed_kernel";
+    if (hook.role != GRAPH) launch.name = call.symbolName ? call.symbolName : UNNAMED_KERNEL;
     return *launch.name && !is_capturing(stream, hook);
 }
 
@@ -130,7 +183,9 @@ void refuse_device_launch(CUgraphExec graph) {
 
 void finish() {
     // A forked child inherits the exit handler, but not the GPU.
-    if (getpid() == listening_process) listener->finish();
+    if (getpid() != listening_process || finished.exchange(true)) return;
+    contexts.wait();
+    or_fail([] { listener->finish(); });
 }
 
 void on_launch(const Hook &hook, const CUpti_CallbackData &call, bool entering, bool succeeded) {
@@ -143,17 +198,12 @@ void on_launch(const Hook &hook, const CUpti_CallbackData &call, bool entering, 
         if (reported) listener->before_launch(launch);
     } else if (reported) {
         if (hook.role != GRAPH && call.symbolName) launch.name = call.symbolName;
+        if (succeeded) contexts.add(launch.context);
         listener->after_launch(launch, succeeded);
     }
 }
 
-void CUPTIAPI on_event(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-        listener->before_context_ends(static_cast<const CUpti_ResourceData *>(data)->context);
-        return;
-    }
-    const Hook &hook = HOOKS.at(id);
-    auto &call = *static_cast<const CUpti_CallbackData *>(data);
+void on_call(const Hook &hook, const CUpti_CallbackData &call) {
     bool entering = call.callbackSite == CUPTI_API_ENTER;
     bool succeeded = !entering && *static_cast<CUresult *>(call.functionReturnValue) == CUDA_SUCCESS;
     switch (hook.role) {
@@ -163,18 +213,38 @@ void CUPTIAPI on_event(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
             refuse_device_launch(*arguments.instance);
             graph_names.add(*arguments.instance, arguments.graph);
         }
-        break;
+        [[fallthrough]];
+    case CHANGE_GRAPH:
+        return entering ? listener->before_graph_changes() : listener->after_graph_changes();
     case BEGIN_CAPTURE:
         ever_captured = true;
-        [[fallthrough]];  // nothing may synchronise during a capture, so collect before it
+        if (entering) listener->before_graph_changes();
+        else if (!succeeded) listener->after_graph_changes();
+        return;
+    case END_CAPTURE:
+        if (!entering) listener->after_graph_changes();
+        return;
     case UNLOAD:
         if (entering) listener->before_unload();
-        break;
+        return;
+    case STOPWATCH:
+        if (succeeded) listener->after_stopwatch();
+        return;
     case UNSUPPORTED:
         phasepoint_fail("the program calls %s, whose launches cannot be recorded", call.functionName);
     default:
         on_launch(hook, call, entering, succeeded);
     }
+}
+
+void CUPTIAPI on_event(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+    or_fail([&] {
+        if (domain != CUPTI_CB_DOMAIN_RESOURCE)
+            return on_call(HOOKS.at(id), *static_cast<const CUpti_CallbackData *>(data));
+        CUcontext ending = static_cast<const CUpti_ResourceData *>(data)->context;
+        contexts.remove(ending);
+        listener->before_context_ends(ending);
+    });
 }
 
 }  // namespace
@@ -187,11 +257,13 @@ void check(CUptiResult result, const char *call) {
     int driver = 0;
     cuptiGetVersion(&version);
     cuDriverGetVersion(&driver);
-    phasepoint_fail("%s gave %s (CUPTI API %u, driver for CUDA %d.%d)%s", call, reason, version,
-                    driver / 1000, driver % 1000 / 10,
-                    result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES
-                        ? ". An administrator must allow profiling: see NVIDIA's ERR_NVGPUCTRPERM."
-                        : "");
+    char message[512];
+    snprintf(message, sizeof message, "%s gave %s (CUPTI API %u, driver for CUDA %d.%d).%s", call,
+             reason, version, driver / 1000, driver % 1000 / 10,
+             result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES
+                 ? " An administrator must allow profiling: see NVIDIA's ERR_NVGPUCTRPERM."
+                 : "");
+    throw std::runtime_error(message);
 }
 
 void listen(LaunchListener *new_listener) {
@@ -201,7 +273,8 @@ void listen(LaunchListener *new_listener) {
     CUpti_SubscriberHandle subscriber;
     CHECK(cuptiSubscribe(&subscriber, on_event, nullptr));
     for (auto &[id, hook] : HOOKS)
-        CHECK(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+        if (hook.role < END_CAPTURE || listener->patches_code())
+            CHECK(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
     CHECK(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                               CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING));
 }

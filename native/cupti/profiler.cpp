@@ -1,197 +1,193 @@
-// A GPU vector for every launch.
+// Traces all of the device's work, and counts the instructions of some launches or of all.
 //
-// Reading the counters needs an idle device and costs far more than a launch. But counters belong
-// to code, so launches that share no code can be read together and still be told apart. A kernel's
-// first launch is read alone, which shows the functions that it runs; after that the counters are
-// read only when a launch is about to reuse a function that has unread counts.
-//
-// CUPTI's counting costs an atomic addition for each instruction that it watches. Watching only
-// the branches gives coarser vectors sooner.
-#include <cstdio>
-#include <cstdlib>
-#include <map>
+// Nothing is counted inside a graph, where CUPTI's counting code has crashed kernels of cuBLAS and
+// cuDNN. The counters are therefore off whenever a graph is made, changed or launched.
+#include <chrono>
+#include <cstring>
 #include <mutex>
+#include <unordered_set>
 
-#include "../common/gpu_trace.h"
-#include "sass.h"
+#include "activity.h"
+#include "counter.h"
+#include "schedule.h"
 
 namespace {
 
-// A cubin's checksum and a name. CUPTI's function index is the same for all functions of a cubin.
-using FunctionKey = std::pair<uint32_t, std::string>;
-using KernelKey = std::pair<CUfunction, std::string>;
-using Footprint = std::set<FunctionKey>;
-
-struct Unread {
-    std::string name;
-    uint64_t slice, warps;
-    Footprint *footprint;
-    std::vector<GpuTrace::Instruction> instructions;
-};
+double seconds_now() {
+    using Clock = std::chrono::steady_clock;
+    static const auto start = Clock::now();
+    return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 class Profiler : public LaunchListener {
 public:
-    explicit Profiler(bool branches_only)
-        : branches_only_(branches_only),
-          counters_(branches_only ? "smsp__sass_inst_executed_op_branch" : "smsp__sass_inst_executed") {}
+    Profiler(bool in_bursts, bool branches_only)
+        : in_bursts_(in_bursts),
+          counter_(branches_only, [this](const Unread &launch) { note_counted(launch); }) {}
+
+    void note_activities(const std::vector<Activity> &activities) {
+        write_work(activities);
+        std::lock_guard lock(schedule_mutex_);
+        for (auto &[work, kernel] : activities)
+            if (kernel && !slowed_.erase(work.launch))
+                schedule_.note_time(kernel, work.size, work.nanoseconds);
+    }
 
 private:
+    bool patches_code() const override { return true; }
+
     // The lock is held over the launch, so that no other thread's read can split it.
     void before_launch(const Launch &launch) override {
         mutex_.lock();
-        if (launch.context != context_ || must_be_alone(launch) || reuses_unread_code(launch))
-            read_counters();
-        context_ = launch.context;
-        if (!counters_.is_enabled(context_)) counters_.enable(context_);
+        if (wants(launch)) {
+            counting([&] {
+                if (toggles_ && !is_counting_) set_kernel_tracing(false);
+                is_counting_ = true;
+                counter_.before(launch);
+            });
+        } else {
+            stop_counting();
+        }
         phasepoint_announce(launch.name);
     }
 
     void after_launch(const Launch &launch, bool succeeded) override {
         if (succeeded) {
-            bool alone = must_be_alone(launch);
             uint64_t slice = phasepoint_marker(PHASEPOINT_SOURCE, launch.name, launch.correlation);
-            Footprint &footprint = footprints_[key_of(launch)];
-            for (auto &function : footprint) owners_[function] = unread_.size();
-            unread_.push_back({launch.name, slice, launch.warps, &footprint, {}});
-            if (alone) read_counters();
-            if (finished_) trace_.end();
+            if (is_counting_) counting([&] { add(launch, slice); });
+            if (finished_) finish();
         }
         mutex_.unlock();
     }
 
+    void before_graph_changes() override {
+        std::lock_guard lock(mutex_);
+        stop_counting();
+        graphs_changing_++;
+    }
+
+    void after_graph_changes() override {
+        std::lock_guard lock(mutex_);
+        graphs_changing_ -= graphs_changing_ > 0;  // a program may end a capture that never began
+    }
+
     void before_unload() override {
         std::lock_guard lock(mutex_);
-        read_counters();
-        footprints_.clear();  // handles may be reused for other code
+        counting([&] { counter_.read(); });
+        counter_.forget_kernels();
     }
 
     void before_context_ends(CUcontext context) override {
         std::lock_guard lock(mutex_);
-        counters_.disable(context);
+        counter_.end_context(context);
+    }
+
+    void after_stopwatch() override {
+        std::scoped_lock locks(mutex_, schedule_mutex_);
+        schedule_.note_stopwatch(seconds_now() - spent_);
     }
 
     void finish() override {
         std::lock_guard lock(mutex_);
-        read_counters();
-        trace_.end();
+        counting([&] { counter_.read(); });
+        write_counted();
+        finish_tracing();
+        counter_.end_trace();
         finished_ = true;
     }
 
-    static KernelKey key_of(const Launch &launch) { return {launch.function, launch.name}; }
-
-    // A graph can be updated to run other kernels, so its footprint is not to be trusted.
-    bool must_be_alone(const Launch &launch) {
-        return read_every_launch_ || finished_ || !launch.function ||
-               !footprints_.count(key_of(launch));
+    bool wants(const Launch &launch) {
+        if (!launch.function || graphs_changing_ || gave_up_) return false;
+        // An exit handler's launch comes too late for an activity record.
+        if (!in_bursts_ || finished_) return true;
+        std::lock_guard lock(schedule_mutex_);
+        return schedule_.wants(launch.name, launch.warps, seconds_now() - spent_);
     }
 
-    bool reuses_unread_code(const Launch &launch) {
-        for (auto &function : footprints_.at(key_of(launch)))
-            if (owners_.count(function)) return true;
-        // A kernel that has passed no branch yet has no footprint.
-        return std::any_of(unread_.begin(), unread_.end(),
-                           [&](const Unread &other) { return other.name == launch.name; });
-    }
-
-    // A function outside every footprint is a kernel with its first branch, or else a callee that
-    // had not run before, which lies in its caller's cubin.
-    std::set<size_t> possible_owners(const FunctionKey &function) const {
-        for (size_t owner = 0; owner < unread_.size(); owner++)
-            if (unread_[owner].name == function.second) return {owner};
-        std::set<size_t> candidates;
-        for (auto &[known, owner] : owners_)
-            if (known.first == function.first) candidates.insert(owner);
-        return candidates;
-    }
-
-    Unread &owner_of(const FunctionKey &function) {
-        if (unread_.size() == 1) {
-            unread_[0].footprint->insert(function);
-            return unread_[0];
+    void add(const Launch &launch, uint64_t slice) {
+        {
+            std::lock_guard lock(schedule_mutex_);
+            slowed_.insert(launch.correlation);
         }
-        if (!owners_.count(function)) {
-            std::set<size_t> candidates = possible_owners(function);
-            if (candidates.size() != 1)
-                phasepoint_fail("cannot tell which launch ran %s. Set PHASEPOINT_READ_EVERY_LAUNCH=1 "
-                                "in the workload's environment.", function.second.c_str());
-            owners_[function] = *candidates.begin();
-            unread_[owners_[function]].footprint->insert(function);
-        }
-        return unread_[owners_[function]];
+        counter_.after(launch, slice);
+        // Otherwise the program's next wait would hide what the slow kernel costs.
+        if (in_bursts_) wait_for(launch.context, std::string("kernel ") + launch.name);
     }
 
-    uint32_t number_in_trace(const FunctionKey &function) {
-        auto [found, is_new] = numbers_.try_emplace(function);
-        if (is_new) {
-            char module[32];
-            snprintf(module, sizeof module, "cubin-%08x", function.first);
-            found->second = trace_.add_function(module, function.second);
-        }
-        return found->second;
+    void note_counted(const Unread &launch) {
+        counted_.push_back({{0, WORK_COUNTED, launch.correlation, 0, 0, 0, launch.warps}, nullptr});
+        double instructions = 0;
+        for (auto &each : launch.instructions) instructions += each.executions;
+        std::lock_guard lock(schedule_mutex_);
+        schedule_.note_count(launch.name, launch.warps, instructions);
     }
 
-    // The launch itself counts as a branch to the kernel, which may have no other.
-    void add_entry(Unread &launch) {
-        auto [found, is_new] = entries_.try_emplace(launch.name);
-        if (is_new) found->second = trace_.add_function("launch", launch.name);
-        launch.instructions.push_back({found->second, 0, launch.warps});
-    }
+    void write_counted() { write_work(std::exchange(counted_, {})); }
 
-    void read_counters() {
-        if (unread_.empty()) return;
-        cuCtxPushCurrent(context_);
-        if (CUresult result = cuCtxSynchronize()) {
-            const char *reason = "unknown error";
-            cuGetErrorName(result, &reason);
-            phasepoint_fail("waiting for kernel %s gave %s", unread_.back().name.c_str(), reason);
-        }
-        FunctionKey function;
-        Unread *owner = nullptr;
-        uint32_t number = 0;
-        counters_.read(context_, [&](const CUpti_SassMetrics_Data &record, uint64_t executions) {
-            const char *name = record.functionName ? record.functionName : "";
-            if (!owner || record.cubinCrc != function.first || function.second != name) {
-                function = {record.cubinCrc, name};
-                owner = &owner_of(function);
-                number = number_in_trace(function);
-            }
-            owner->instructions.push_back({number, record.pcOffset, executions});
+    void stop_counting() {
+        if (!is_counting_) return;
+        counting([&] {
+            counter_.read();
+            switch_off();
         });
-        cuCtxPopCurrent(nullptr);
-        for (Unread &launch : unread_) {
-            if (branches_only_) add_entry(launch);
-            if (launch.instructions.empty())
-                phasepoint_fail("CUPTI counted no instructions for %s in slice %lu. CUPTI 13.0 and "
-                                "13.4 do this; use 12.9 (remove tools.cupti from the config).",
-                                launch.name.c_str(), launch.slice);
-            trace_.write_slice(launch.slice, launch.instructions);
-        }
-        unread_.clear();
-        owners_.clear();
     }
 
-    const bool branches_only_;
-    const bool read_every_launch_ = getenv("PHASEPOINT_READ_EVERY_LAUNCH");
+    void switch_off() {
+        counter_.switch_off();
+        if (toggles_) set_kernel_tracing(true);
+        is_counting_ = false;
+        write_counted();
+        std::lock_guard lock(schedule_mutex_);
+        schedule_.end_burst();
+    }
+
+    // Charges the schedule for the work. If that fails, bursts go on by name and shape alone.
+    template <typename Work>
+    void counting(Work work) {
+        double began = seconds_now();
+        try {
+            work();
+        } catch (const std::runtime_error &error) {
+            if (!in_bursts_) throw;
+            phasepoint_append(".uncounted", error.what(), strlen(error.what()));
+            gave_up_ = true;
+            switch_off();
+        }
+        double took = seconds_now() - began;
+        spent_ += took;
+        std::lock_guard lock(schedule_mutex_);
+        schedule_.pay(took);
+    }
+
+    const bool in_bursts_;
+    const bool toggles_ = getenv("X_TOGGLE");
     std::recursive_mutex mutex_;
-    SassCounters counters_;
-    GpuTrace trace_;
-    CUcontext context_ = nullptr;  // of the unread launches
-    std::vector<Unread> unread_;
-    std::map<FunctionKey, size_t> owners_;  // indexes of unread_
-    std::map<KernelKey, Footprint> footprints_;
-    std::map<FunctionKey, uint32_t> numbers_;
-    std::map<std::string, uint32_t> entries_;
-    bool finished_ = false;
+    LaunchCounter counter_;
+    std::vector<Activity> counted_;
+    unsigned graphs_changing_ = 0;
+    double spent_ = 0;
+    bool is_counting_ = false, gave_up_ = false, finished_ = false;
+
+    // CUPTI's own thread takes this lock, so it is never held over a call to CUPTI.
+    std::mutex schedule_mutex_;
+    Schedule schedule_;
+    std::unordered_set<uint32_t> slowed_;
 };
+
+Profiler *profiler;
 
 }  // namespace
 
 PHASEPOINT_EXPORT int InitializeInjection() {
     if (!phasepoint_token()) return 1;
-    bool branches_only = getenv("PHASEPOINT_BRANCHES_ONLY");
-    // A later release's silent zeros would pass for kernels without branches.
-    if (branches_only && loaded_cupti_version() > CUPTI_12_9_79)
-        phasepoint_fail("gpu_counts: branches needs CUPTI 12.9. Remove tools.cupti from the config.");
-    listen(new Profiler(branches_only));
+    or_fail([] {
+        std::string_view counts = getenv("PHASEPOINT_GPU_COUNTS") ?: "";
+        // A later release's silent zeros would pass for kernels without branches.
+        if (counts == "branches" && loaded_cupti_version() > CUPTI_12_9_79)
+            phasepoint_fail("gpu_counts: branches needs CUPTI 12.9. Remove tools.cupti from the config.");
+        listen(profiler = new Profiler(counts == "bursts", counts == "branches"));
+        trace_kernels([](const std::vector<Activity> &found) { profiler->note_activities(found); });
+        trace_copies();
+    });
     return 1;
 }

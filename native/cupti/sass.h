@@ -47,6 +47,10 @@ public:
         if (contexts_.erase(context)) cuptiSassMetricsDisable(&disable);
     }
 
+    void disable_all() {
+        while (!contexts_.empty()) disable(*contexts_.begin());
+    }
+
     // Calls visit(record, executions) for each instruction that ran, and zeroes the counters.
     template <typename Visit>
     void read(CUcontext context, Visit visit) {

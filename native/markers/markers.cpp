@@ -26,11 +26,6 @@ PHASEPOINT_EXPORT __attribute__((noipa)) void phasepoint_cut(uint64_t token, uin
 
 namespace {
 
-struct __attribute__((packed)) KernelTime {
-    uint32_t launch;
-    uint64_t nanoseconds;
-};
-
 constexpr size_t PAGE = 4096, LARGEST_CHUNK = 1 << 20;
 
 [[noreturn]] void leave(int status) {
@@ -158,6 +153,11 @@ void phasepoint_announce(const char *name) {
     }
 }
 
+uint32_t phasepoint_name(const char *name) {
+    std::lock_guard lock(current->mutex);
+    return current->number_of(name);
+}
+
 void phasepoint_kernel_time(uint32_t launch, uint64_t nanoseconds) {
     if (Process *self = process()) {
         std::lock_guard lock(self->mutex);
@@ -175,6 +175,8 @@ void phasepoint_at_finish(void (*handler)()) {
 void phasepoint_append(const char *suffix, const void *bytes, size_t size) {
     // Opened each time, because programs close descriptors that they do not know.
     FILE *file = fopen(current->path(suffix).c_str(), "abe");
+    // One write, so that two threads' records cannot mix.
+    if (file) setbuf(file, nullptr);
     if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0)
         phasepoint_fail("cannot write to %s: %s", current->folder.c_str(), strerror(errno));
 }

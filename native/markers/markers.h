@@ -15,6 +15,9 @@ PHASEPOINT_EXPORT uint64_t phasepoint_marker(PhasepointSource source, const char
 // Names a kernel that is about to start, so that a time-out can say which one hung.
 PHASEPOINT_EXPORT void phasepoint_announce(const char *name);
 
+// The name's number in this process's files.
+PHASEPOINT_EXPORT uint32_t phasepoint_name(const char *name);
+
 // Times of one launch add up, as for a graph's kernels.
 PHASEPOINT_EXPORT void phasepoint_kernel_time(uint32_t launch, uint64_t nanoseconds);
 

@@ -38,7 +38,7 @@ def test_a_damaged_table_is_an_error(tmp_path, damage):
 def test_a_long_profiles_markers_and_times_stay_out_of_its_json(tmp_path):
     markers = ["=1+1", "größe", "k"] * 40_000 + ["EXIT"]
     ends = np.arange(len(markers)) * 7
-    write_slices(tmp_path / "slices.parquet", markers, ends)
+    write_slices(tmp_path / "slices.parquet", markers, ends, {})
     write_notes(tmp_path / "profile.json", ProfileNotes(len(markers), None, 1, 0.0, ends))
     assert (tmp_path / "profile.json").stat().st_size < 1000
     assert read_markers(tmp_path / "slices.parquet") == markers

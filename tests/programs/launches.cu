@@ -95,6 +95,13 @@ int main(int, char **words) {
         plain<<<10, 64>>>(1000);
         check(cudaDeviceSynchronize());
     }
+    if (!strcmp(words[1], "loop")) {
+        for (int step = 0; step < 3000; step++) {
+            left<<<2, 32>>>(100);
+            right<<<3, 32>>>(1000);
+        }
+        check(cudaDeviceSynchronize());
+    }
     if (!strcmp(words[1], "reread")) {
         for (int pass = 0; pass < 4; pass++) reread<<<WORDS / 256, 256>>>();
         check(cudaDeviceSynchronize());

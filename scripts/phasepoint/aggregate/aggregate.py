@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
 
-from phasepoint.aggregate.columns import cpu_columns, gpu_columns, stable_ids
+from phasepoint.aggregate.columns import cpu_columns, stable_ids
 from phasepoint.aggregate.counts import read_counts
+from phasepoint.aggregate.device import gpu_stream, graph_places, transfers
+from phasepoint.aggregate.graphs import with_open_graphs
 from phasepoint.aggregate.imports import find_files, import_markers, import_streams, unknown_blocks
 from phasepoint.aggregate.placement import (
     Placed,
@@ -24,6 +26,7 @@ from phasepoint.aggregate.timeline import build_timeline
 from phasepoint.backends.native.places import working_threads as sampled_threads
 from phasepoint.formats.blocks import ProfileNotes, write_blocks, write_notes
 from phasepoint.formats.imported import FOLDER, Imported, read_imported
+from phasepoint.formats.long_tables import Columns
 from phasepoint.formats.markers import EXIT, INTERVAL, write_markers
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.samples import read_samples
@@ -34,8 +37,8 @@ from phasepoint.formats.vectors import write_bb
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_files
 
-Profile = tuple[Sequence[Stream], Sequence[pd.DataFrame], list[str], ProfileNotes]
-"""The streams, the blocks of each, the markers and the notes."""
+Profile = tuple[Sequence[Stream], Sequence[pd.DataFrame], list[str], ProfileNotes, Columns]
+"""The streams, the blocks of each, the markers, the notes, and more about each slice."""
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -55,15 +58,14 @@ def _executions(part: Placed, slices: int) -> csr_array:
     return csr_array((part.counts.executions, places), shape=(slices, len(part.counts.blocks)))
 
 
-def _join(
-    name: str, parts: Sequence[Placed], slices: int, keep_spinning: bool
+def _cpu_stream(
+    parts: Sequence[Placed], slices: int, keep_spinning: bool
 ) -> tuple[Stream, pd.DataFrame]:
     blocks = pd.concat([p.counts.blocks.assign(rank=p.rank) for p in parts], ignore_index=True)
     each = [_executions(part, slices) for part in parts]
     executions = each[0] if len(each) == 1 else hstack(each, format="csr")
-    table, sizes = cpu_columns(blocks, keep_spinning) if name == "cpu" else gpu_columns(blocks)
-    counts = executions @ sizes
-    return _named(name, counts, table)
+    table, sizes = cpu_columns(blocks, keep_spinning)
+    return _named("cpu", executions @ sizes, table)
 
 
 def _named(name: str, counts: csr_array, table: pd.DataFrame) -> tuple[Stream, pd.DataFrame]:
@@ -82,12 +84,15 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
     samples = read_samples(profile)
     if not samples and not any(traces.values()):
         raise InputError(f"{profile}: holds no counts. No profiler was attached to the run.")
-    marker_ns = np.zeros(0, np.int64)
+    marker_ns, is_traced = np.zeros(0, np.int64), False
     if interval:
         placed = {"cpu": [place_at_intervals(traces["cpu"])]}
         markers = [INTERVAL] * (len(placed["cpu"][0].slices) - 1) + [EXIT]
     else:
         processes = read_processes(profile)
+        # NVBit, and CUPTI in release 0.1.0, count a graph as a whole.
+        if is_traced := any(len(process.work) for process in processes):
+            processes = [with_open_graphs(process, str(profile)) for process in processes]
         timeline = build_timeline(processes, str(profile))
         markers = timeline.markers
         marker_ns = timeline.stamps["wall_ns"][1:] - timeline.stamps["wall_ns"][0]
@@ -97,7 +102,15 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
             for name, expected in (("cpu", bool(traces["cpu"])), ("gpu", launches))
             if expected
         }
-    joined = [_join(name, parts, len(markers), bool(interval)) for name, parts in placed.items()]
+    joined = []
+    more: Columns = {}
+    if "cpu" in placed:
+        joined.append(_cpu_stream(placed["cpu"], len(markers), bool(interval)))
+    if "gpu" in placed:
+        vectors, table, counted = gpu_stream(placed["gpu"], timeline)
+        joined.append(_named("gpu", vectors, table))
+        if is_traced:
+            more = {"counted": counted, **transfers(processes, timeline), **graph_places(timeline)}
     notes = ProfileNotes(
         slices=len(markers),
         interval=interval,
@@ -105,6 +118,7 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
         share_left_out=share_left_out(traces["cpu"], placed["cpu"]) if traces["cpu"] else 0.0,
         marker_ns=marker_ns,
         threads=working_threads(traces["cpu"]),
+        why_uncounted=next((path.read_text() for path in profile.glob("*.uncounted")), None),
     )
     if samples:
         vectors, pieces, left_out = sampled_stream(samples, processes, timeline)
@@ -118,7 +132,7 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
             samples=len(samples.taken),
         )
     streams, tables = zip(*joined, strict=True)
-    return streams, tables, markers, notes
+    return streams, tables, markers, notes, more
 
 
 def _from_files(folder: Path, imported: Imported) -> Profile:
@@ -126,13 +140,13 @@ def _from_files(folder: Path, imported: Imported) -> Profile:
     streams = import_streams(files)
     markers = import_markers(files[streams[0].name], streams[0].slices)
     notes = ProfileNotes(len(markers), imported.interval, 1, 0.0, [])
-    return streams, [unknown_blocks(stream) for stream in streams], markers, notes
+    return streams, [unknown_blocks(stream) for stream in streams], markers, notes, {}
 
 
 def run(args: argparse.Namespace) -> None:
     interval = read_run(args.profile).interval
     imported = read_imported(args.profile)
-    streams, tables, markers, notes = (
+    streams, tables, markers, notes, more = (
         _from_files(args.profile / FOLDER, imported)
         if imported
         else from_traces(args.profile, interval)
@@ -141,6 +155,6 @@ def run(args: argparse.Namespace) -> None:
         write_npz(scratch("vectors.npz"), streams)
         write_bb(scratch("vectors.bb.gz"), streams)
         write_markers(scratch("markers.txt"), markers)
-        write_slices(scratch("slices.parquet"), markers, np.asarray(notes.marker_ns))
+        write_slices(scratch("slices.parquet"), markers, np.asarray(notes.marker_ns), more)
         write_blocks(scratch("blocks.csv.gz"), pd.concat(tables))
         write_notes(scratch("profile.json"), notes)

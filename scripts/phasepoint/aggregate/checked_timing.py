@@ -6,6 +6,7 @@ from pathlib import Path
 
 from phasepoint.aggregate.match import slice_times
 from phasepoint.formats.markers import read_markers
+from phasepoint.formats.slices import host_calls
 from phasepoint.record.timing import Timer, add_timing_arguments
 from phasepoint.support.errors import InputError
 from phasepoint.support.files import atomic_directory
@@ -24,7 +25,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     markers = read_markers(args.markers) if args.markers else None
-    timer = Timer(args, expected_markers=len(markers) if markers else None)
+    timer = Timer(args, len(host_calls(args.markers, markers)[0]) if markers else None)
     for attempt in range(1, TRIES + 1):
         try:
             with atomic_directory(args.output, "run.json") as traces:

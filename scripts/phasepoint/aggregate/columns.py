@@ -53,6 +53,8 @@ def cpu_columns(blocks: pd.DataFrame, keep_spinning: bool) -> tuple[pd.DataFrame
 
 def gpu_columns(blocks: pd.DataFrame) -> tuple[pd.DataFrame, csr_array]:
     """Split the runs of equal counts at each other's ends, which leaves the basic blocks."""
+    if blocks.empty:
+        return pd.DataFrame(columns=COLUMNS), csr_array((0, 0), dtype=np.uint64)
     tables, rows, columns = [], [], []
     made = 0
     for key, runs in blocks.groupby(["rank", "module", "function"], sort=True):

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phasepoint.aggregate.align import Aligner
+from phasepoint.aggregate.graphs import with_open_graphs
 from phasepoint.aggregate.same_code import require_profiled_code
 from phasepoint.aggregate.timeline import Timeline, build_timeline
 from phasepoint.formats.differences import ADVICE, AGREEMENT, START_UP, SURPLUS
 from phasepoint.formats.long_tables import Columns, write_long_table
-from phasepoint.formats.markers import read_markers
+from phasepoint.formats.markers import is_graph, read_markers
 from phasepoint.formats.origin import origin_file
 from phasepoint.formats.runs import read_run
-from phasepoint.formats.stamps import LAUNCH_SOURCES, read_processes
+from phasepoint.formats.stamps import LAUNCH_SOURCES, Process, read_processes
 from phasepoint.support.errors import InputError
 
 
@@ -53,11 +54,19 @@ def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
     return times
 
 
-def _own_times(timing: Path) -> tuple[list[str], dict[str, NDArray[np.int64]], bool]:
+def _timeline(processes: Sequence[Process], place: str, open_graphs: bool) -> Timeline:
+    opened = [with_open_graphs(process, place) if open_graphs else process for process in processes]
+    return build_timeline(opened, place)
+
+
+def _own_times(
+    timing: Path, open_graphs: bool
+) -> tuple[list[str], dict[str, NDArray[np.int64]], bool]:
     """The run's markers, its times by its own slices, and whether it ran to its end."""
     last_slice = read_run(timing).last_slice
-    timeline = build_timeline(read_processes(timing), "the timing run")
-    whole = last_slice is None or last_slice >= len(timeline.markers) - 1
+    timeline = _timeline(read_processes(timing), "the timing run", open_graphs)
+    passed = sum(len((process.unopened or process).stamps) for process in timeline.leaders)
+    whole = last_slice is None or last_slice >= passed
     # A run that was stopped early has no true last slice.
     kept = slice(None if whole else -1)
     columns = {clock: _lengths(timeline, clock)[kept] for clock in ("wall_ns", "tsc_ticks")}
@@ -73,17 +82,18 @@ def _lengths(timeline: Timeline, clock: str) -> NDArray[np.int64]:
     return np.asarray(np.maximum(np.diff(timeline.stamps[clock]), 1))
 
 
-def _profiled_ns(profile: Path | None, slices: int) -> NDArray[np.int64] | None:
+def _profiled_ns(profile: Path | None, slices: int, open_graphs: bool) -> NDArray[np.int64] | None:
     processes = read_processes(profile) if profile else []
     if not any(len(process.stamps) for process in processes):
         return None
-    lengths = _lengths(build_timeline(processes, str(profile)), "wall_ns")
+    lengths = _lengths(_timeline(processes, str(profile), open_graphs), "wall_ns")
     return lengths if len(lengths) == slices else None
 
 
 def slice_times(timing: Path, markers: Sequence[str], profile: Path | None) -> Columns:
     """A row for each of the profile's slices, or of those that a run stopped early has reached."""
-    timed, times, whole = _own_times(timing)
+    open_graphs = not any(map(is_graph, set(markers)))
+    timed, times, whole = _own_times(timing, open_graphs)
     aligner = Aligner(markers, timed)
     if (partners := aligner.exact(whole)) is not None:
         order = np.argsort(partners, kind="stable")
@@ -93,7 +103,7 @@ def slice_times(timing: Path, markers: Sequence[str], profile: Path | None) -> C
             "this run passed markers that the profile lacks, and a run that is stopped early "
             f"cannot be aligned with it. Time whole runs instead. {ADVICE}"
         )
-    alignment = aligner.align(_profiled_ns(profile, len(markers)), times["wall_ns"])
+    alignment = aligner.align(_profiled_ns(profile, len(markers), open_graphs), times["wall_ns"])
     slices = np.arange(len(markers))
     shared = {name: alignment.share_out(own, aligner.profiled) for name, own in times.items()}
     return {

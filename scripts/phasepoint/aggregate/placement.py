@@ -24,6 +24,7 @@ class Placed:
     rank: int
     slices: NDArray[np.int64]
     """The run's slice for each of the trace's own."""
+    process: Process | None = None
 
 
 def place_at_markers(
@@ -35,7 +36,8 @@ def place_at_markers(
         launches = np.flatnonzero(np.isin(process.sources, LAUNCH_SOURCES))
         if not len(launches if stream == "gpu" else process.stamps):
             continue
-        trace, slices = by_token.get(process.token), timeline.slices_of[process.token]
+        trace = by_token.get(process.token)
+        slices = timeline.slices_of[process.token][process.first_slices]
         if trace is None:
             raise InputError(
                 f"A process passed markers but left no {stream.upper()} counts, so it ran outside "
@@ -46,14 +48,7 @@ def place_at_markers(
                 f"{trace.path}: has {trace.slices} slices, but its process's stamps give "
                 f"{len(slices)}. One of them is cut short; profile again."
             )
-        counted = np.zeros(len(slices), bool)
-        counted[trace.slice] = True
-        if stream == "gpu" and len(empty := launches[~counted[launches]]):
-            raise InputError(
-                f"{trace.path}: slice {slices[empty[0]]} launches {process.markers[empty[0]]}, "
-                "but its GPU vector is empty. The profiler lost it; profile again."
-            )
-        placed.append(Placed(trace, max(process.rank, 0), slices))
+        placed.append(Placed(trace, max(process.rank, 0), slices, process))
     lost = [trace for trace in traces if trace.token and trace.token not in timeline.slices_of]
     if lost and (stream == "cpu" or any(trace.slices for trace in lost)):
         raise InputError(f"{lost[0].path}: its process's stamps are missing; profile again.")

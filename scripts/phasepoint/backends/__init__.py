@@ -17,5 +17,5 @@ def choices() -> dict[str, list[str]]:
         "markers": ["auto", *MARKER_SOURCES, "none"],
         "cpu_profiler": ["auto", *(profiler.name for profiler in cpu), "none"],
         "gpu_profiler": [profiler.name for profiler in gpu],
-        "gpu_counts": list(dict.fromkeys(unit for profiler in gpu for unit in profiler.counts)),
+        "gpu_counts": ["auto", *dict.fromkeys(way for profiler in gpu for way in profiler.counts)],
     }

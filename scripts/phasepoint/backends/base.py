@@ -159,7 +159,7 @@ class Profiler(Backend):
     stream: ClassVar[Literal["cpu", "gpu"]]
     """It is then a value of the setting `cpu_profiler` or `gpu_profiler`."""
     counts: ClassVar[tuple[str, ...]] = ("instructions",)
-    """Its values of the setting `gpu_counts`."""
+    """Its values of the setting `gpu_counts`, the default first."""
     replaces: ClassVar[type[MarkerSource] | None] = None
     """The source whose markers it passes itself, as a GPU profiler does."""
     timed_with: ClassVar[tuple[str, ...]] = ()

@@ -31,6 +31,8 @@ class ProfileNotes:
     sampling: str | None = None
     """How a native profile was sampled: `counters`, `clock` or `ptrace`. None for exact counts."""
     samples: int | None = None
+    why_uncounted: str | None = None
+    """The error after which the GPU's profiler counted nothing more."""
 
     @property
     def cpu_unit(self) -> str:

@@ -1,12 +1,13 @@
 """How a timing run differs from the profile. Its table has these columns only if it does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from phasepoint.formats.long_tables import read_long_table
 from phasepoint.formats.markers import EXIT, is_launch
@@ -72,20 +73,35 @@ def difference_of(rows: pd.DataFrame, metric: str) -> Difference:
     return Difference(*(float(part.sum() / total) for part in (surplus, surplus.abs(), replaced)))
 
 
+def _agreements(regions: Path) -> Iterator[tuple[str, NDArray[np.int64]]]:
+    """Of each timing run beside the file of regions that differs from the profile."""
+    folder = regions.parent.parent if regions.parent.name == "gpu_ns" else regions.parent
+    for table in sorted(folder.glob("timing/*.parquet")):
+        if AGREEMENT in (columns := read_long_table(table, AGREEMENT.__eq__) or {}):
+            yield table.stem, columns[AGREEMENT]
+
+
+def least_agreement(regions: Path, slices: int) -> NDArray[np.int64]:
+    """For each slice, over those runs that reach it."""
+    least = np.full(slices, Agreement.NUMBER)
+    for _, agreement in _agreements(regions):
+        if len(agreement) == slices:
+            np.minimum(least, agreement, out=least, where=agreement != Agreement.MISSING)
+    return least
+
+
 def require_repeatable(path: Path, regions: Sequence[Region], needed: Agreement) -> None:
     """Refuse to point a later run at regions that the timing runs beside them found elsewhere."""
-    folder = path.parent.parent if path.parent.name == "gpu_ns" else path.parent
     # The marker before a region is where it starts.
     slices = np.concatenate([np.r_[max(r.first_slice - 1, 0) : r.last_slice + 1] for r in regions])
     slices = slices[~np.isin(slices, [r.last_slice for r in regions if r.end_marker == EXIT])]
     unreached = None
-    for table in sorted(folder.glob("timing/*.parquet")):
-        agreement = (read_long_table(table, AGREEMENT.__eq__) or {}).get(AGREEMENT)
-        if agreement is None or slices.max(initial=0) >= len(agreement):
+    for run, agreement in _agreements(path):
+        if slices.max(initial=0) >= len(agreement):
             continue
         found = agreement[slices]
         if len(lacking := slices[found == Agreement.MISSING]):
-            unreached = f"{table.stem} has no slice {lacking[0]}"
+            unreached = f"{run} has no slice {lacking[0]}"
         found = np.where(found == Agreement.MISSING, Agreement.NUMBER, found)
         if found.min(initial=needed) < needed:
             by_name = int(found.min()) == Agreement.CALL and is_launch(
@@ -93,7 +109,7 @@ def require_repeatable(path: Path, regions: Sequence[Region], needed: Agreement)
             )
             other = "`export ncu --by-name` counts each kernel's own calls, which agree. " * by_name
             raise InputError(
-                f"{path}: in {table.stem}, slice {slices[found.argmin()]} "
+                f"{path}: in {run}, slice {slices[found.argmin()]} "
                 f"{_FAULTS[Agreement(found.min())]}, so a later run would not find the regions "
                 f"where this says. {other}{ADVICE}"
             )

@@ -49,6 +49,8 @@ class Region:
     """How many slices up to the region's end, the run's last aside, are not one kernel launch."""
     graph_launches: int | None = None
     """How many of those launch a CUDA graph, whose kernels GPU tools count one by one."""
+    graph_kernels: int | None = None
+    """How many slices up to the region's end are single kernels of such graphs."""
     pilot: float | None = None
     """The region's `metric` in the pilot."""
     expected: float | None = None

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +31,21 @@ STAMP = np.dtype(
     [("tag", "<u4"), ("launch", "<u4"), ("wall_ns", "<i8"), ("tsc_ticks", "<i8"), ("cycles", "<i8")]
 )
 KERNEL_TIME = np.dtype([("launch", "<u4"), ("gpu_ns", "<i8")])
+WORK = np.dtype(
+    [("tag", "<u4"), ("launch", "<u4")] + [(n, "<i8") for n in ("node", "start", "gpu_ns", "size")]
+)
 Records = NDArray[np.void]
-_NAME_BITS = 0xFFFFFF
+NAME_BITS = 0xFFFFFF
 _PAGE = 4096
+
+
+class WorkKind(IntEnum):
+    """Of a record of the device's work, in the place of a stamp's source."""
+
+    KERNEL = 1
+    COUNTED = 2
+    COPY = 3
+    FILL = 4
 
 
 @dataclass(frozen=True)
@@ -51,14 +64,26 @@ class Process:
     kernel_times: Records
     announced: str | None
     """The last kernel that was about to start."""
+    work: Records
+    """What the device did: everything in a profile, and the kernels of graphs in a timing run."""
+    unopened: "Process | None" = None
+    """If each kernel of a graph was given a stamp, the process as it was recorded."""
+    host_calls: NDArray[np.int64] | None = None
+    """For each stamp, the one of `unopened` that it came from."""
+
+    @property
+    def first_slices(self) -> NDArray[np.int64]:
+        """For each slice that the process cut itself, its last included, where it begins now."""
+        cut = np.arange(len((self.unopened or self).stamps) + 1)
+        return cut if self.host_calls is None else np.searchsorted(self.host_calls, cut)
 
     @property
     def markers(self) -> list[str]:
-        return list(np.array(self.names, object)[self.stamps["tag"] & _NAME_BITS])
+        return list(np.array(self.names, object)[self.stamps["tag"] & NAME_BITS])
 
     @property
     def last_marker(self) -> str:
-        return self.names[int(self.stamps["tag"][-1]) & _NAME_BITS]
+        return self.names[int(self.stamps["tag"][-1]) & NAME_BITS]
 
     @property
     def sources(self) -> NDArray[np.uint32]:
@@ -68,6 +93,12 @@ class Process:
 
 def _records(path: Path, kind: np.dtype[np.void]) -> Records:
     return np.fromfile(path, kind) if path.exists() else np.empty(0, kind)
+
+
+def _mapped(path: Path, kind: np.dtype[np.void]) -> Records:
+    """For a long file that most readers have no use for."""
+    count = path.stat().st_size // kind.itemsize if path.exists() else 0
+    return np.memmap(path, kind, "r", shape=count) if count else np.empty(0, kind)
 
 
 def read_process(path: Path) -> Process | None:
@@ -85,7 +116,7 @@ def read_process(path: Path) -> Process | None:
     text = path.with_suffix(".names").read_text(encoding="utf-8", errors="replace")
     # markers.txt has a name a line.
     names = [" ".join(name.split()) for name in text.split("\0")[:-1]]
-    if (records["tag"][used] & _NAME_BITS).max() >= len(names):
+    if (records["tag"][used] & NAME_BITS).max() >= len(names):
         raise InputError(f"{path.with_suffix('.names')}: is cut short. Run the program again.")
     marks = used & (records["tag"] >> 24 != 0)
     own = records[used & ~marks]
@@ -99,6 +130,7 @@ def read_process(path: Path) -> Process | None:
         names=names,
         kernel_times=_records(path.with_suffix(".kernels"), KERNEL_TIME),
         announced=names[header["announced"]] if header["announced"] else None,
+        work=_mapped(path.with_suffix(".device"), WORK),
     )
 
 

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from snakemake.exceptions import IncompleteCheckpointException
 
 from phasepoint.formats.sections import validated
+from phasepoint.formats.survey import read_survey
 from phasepoint.host.toolchain import read_tool
 from phasepoint.pipeline.guards import require_encodable
-from phasepoint.pipeline.kept_profile import plan_after
+from phasepoint.pipeline.kept_profile import keeping_exact_profile
 from phasepoint.pipeline.node import gpu_count, remember_node, require_same_node
 from phasepoint.pipeline.plan import Plan, declared_markers, survey_backends
 from phasepoint.pipeline.settings import Settings
@@ -132,10 +133,17 @@ class Flow:
                 settings = self.workloads[wildcards.workload]
                 if settings.trace:
                     raise trace_cannot_run(settings.name)
+                # A study of traced launches reports the profile's counts of them.
+                is_traced = any("tracer" in design for design in self.settings.designs.values())
+                if is_traced and settings.gpu_counts == "auto":
+                    settings = settings.model_copy(update={"gpu_counts": "instructions"})
                 if markers := declared_markers(settings):
-                    return choose(Plan(settings, markers), wildcards)
-                survey = self._checkpoints.survey.get(workload=wildcards.workload).output.survey
-                return choose(plan_after(settings, Path(survey)), wildcards)
+                    plan = Plan(settings, markers)
+                else:
+                    survey = self._checkpoints.survey.get(workload=wildcards.workload).output.survey
+                    plan = Plan.after(settings, read_survey(Path(survey)))
+                folder = Path("results", wildcards.workload)
+                return choose(keeping_exact_profile(plan, folder), wildcards)
 
         return of_wildcards
 

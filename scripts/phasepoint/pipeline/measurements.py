@@ -86,7 +86,13 @@ def timing(flow: Flow, wildcards: Wildcards, run: str) -> Measurement:
 
 def early_timing(flow: Flow, wildcards: Wildcards) -> Measurement:
     whole = timing(flow, wildcards, "early")
-    last = max(region.last_slice for region in read_regions(flow.regions(wildcards)))
+    regions = flow.regions(wildcards)
+    table = regions.with_name("slices.parquet")
+    # The Snakefile imports this module, and has no other use for Arrow.
+    from phasepoint.formats.slices import host_calls, read_slice_markers
+
+    calls = host_calls(table, read_slice_markers(table))[1]
+    last = calls[max(region.last_slice for region in read_regions(regions))]
     return replace(whole, output="early/run", flags=[*whole.flags, f"--option=last_slice={last}"])
 
 

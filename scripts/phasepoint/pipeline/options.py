@@ -22,7 +22,9 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "help": "native samples the real run; valgrind counts exactly (default: auto)"
     },
     "interval": {"type": count, "help": "cut every N instructions, as gem5 needs, not at markers"},
-    "gpu_counts": {"help": "instructions (default), or branches: coarser CUDA vectors, sooner"},
+    "gpu_counts": {
+        "help": "bursts (default) counts some CUDA launches; instructions or branches, all"
+    },
     "timeout": {"type": float, "help": "stop a run that passes no marker for so many seconds"},
     "select.regions": {"type": int, "help": "at most this many (default: 50)"},
     "select.region_slices": {"type": int, "help": "at most this many slices in a region"},

@@ -64,7 +64,11 @@ def possible_backends(settings: WorkloadSettings) -> list[str]:
     if markers := declared_markers(settings):
         plan = Plan(settings, markers)
         backends = {*plan.profile_backends(), *plan.fallback(), *plan.timing_backends()}
-        return sorted({*backends, Files.name})
+        # An exact profile is kept.
+        kept = [Valgrind.name, *Valgrind.timed_with] * (
+            settings.cpu_profiler == "auto" and plan.gpus
+        )
+        return sorted({*backends, *kept, Files.name})
     on_gpus = (
         settings.model_copy(update={"markers": m}) for m, s in MARKER_SOURCES.items() if s.needs_gpu
     )
@@ -108,8 +112,18 @@ class Plan:
     def cpu_profiler(self) -> str:
         if self.settings.cpu_profiler != "auto":
             return self.settings.cpu_profiler
-        is_native = self.source and self.survey and (self.survey.native or self.sites)
-        return Native.name if is_native else Valgrind.name
+        is_needed = self.source and self.survey and (self.survey.native or self.sites)
+        # A GPU's host is often Python, and under Valgrind it would not keep the device busy.
+        return Native.name if is_needed or self.gpus else Valgrind.name
+
+    @property
+    def gpu_counts(self) -> str | None:
+        """None if no GPU profiler follows these markers."""
+        if not (profiler := self._gpu_profiler()):
+            return None
+        return (
+            profiler.counts[0] if self.settings.gpu_counts == "auto" else self.settings.gpu_counts
+        )
 
     def fallback(self) -> list[str]:
         """The back ends that take Valgrind's place if it fails, and run what is then timed."""
@@ -210,7 +224,7 @@ class Plan:
         return profiler if self.source is (profiler.replaces or profiler) else None
 
     def _gpu_flags(self) -> list[str]:
-        profiler, counts = self._gpu_profiler(), self.settings.gpu_counts
+        profiler, counts = self._gpu_profiler(), self.gpu_counts
         if not profiler or counts == "instructions":
             return []
         if counts not in profiler.counts:
@@ -219,7 +233,7 @@ class Plan:
                 f"config: workloads.{self.settings.name}: `gpu_counts: {counts}` needs "
                 f"`gpu_profiler: {able}`. Remove one of the two settings."
             )
-        return [f"--option=gpu_counts={self.settings.gpu_counts}"]
+        return [f"--option=gpu_counts={counts}"]
 
     def profile_flags(self) -> list[str]:
         if self.markers != "none":

@@ -80,7 +80,7 @@ class Workload(Section):
     cpu_profiler: Annotated[str, _CHOICES["cpu_profiler"]] = "auto"
     profiler: OwnProfiler | None = None
     gpu_profiler: Annotated[str, _CHOICES["gpu_profiler"]] = "cupti"
-    gpu_counts: Annotated[str, _CHOICES["gpu_counts"]] = "instructions"
+    gpu_counts: Annotated[str, _CHOICES["gpu_counts"]] = "auto"
     timeout: PositiveFloat = Field(1800, description="It is in seconds.")
     reported_time: Regex | None = None
     description: str = ""

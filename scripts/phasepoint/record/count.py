@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from phasepoint.backends.ncu import COLD_STARTS, COUNTERS, PASSED, WANTED
+from phasepoint.backends.ncu.reader import kernel_names
 from phasepoint.backends.ncu.units import with_divisors
-from phasepoint.formats.differences import Agreement, require_repeatable
-from phasepoint.formats.markers import call_counts, is_graph, is_launch, read_markers
+from phasepoint.formats.markers import is_graph, read_markers
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.runs import write_run
+from phasepoint.record.gate import Gate
 from phasepoint.record.recorder import Recorder, add_recording_arguments
 from phasepoint.simulators.measurements import read_measurements
 from phasepoint.simulators.warmup import with_warmup
@@ -52,15 +53,13 @@ def _cold_starts(regions: Sequence[Region], launches: Sequence[int], warmup: int
 
 def run(args: argparse.Namespace) -> None:
     markers = read_markers(args.markers)
-    calls = call_counts(markers)
     regions = read_regions(args.regions)
     if max(region.last_slice for region in regions) >= len(markers):
         raise InputError(f"{args.regions}: has slices past the end of {args.markers}.")
-    require_repeatable(args.regions, regions, Agreement.CALL)
+    gate = Gate(args.markers, markers, args.regions)
     slices = {s for r in regions for s in range(r.first_slice, r.last_slice + 1)}
-    every_launch = [s for s, marker in enumerate(markers) if is_launch(marker) or is_graph(marker)]
-    launches = [number for number in every_launch if number in slices]
-    cold_starts = [] if args.warmup is None else _cold_starts(regions, every_launch, args.warmup)
+    launches = [number for number in gate.launches if number in slices]
+    cold_starts = [] if args.warmup is None else _cold_starts(regions, gate.launches, args.warmup)
 
     metrics = with_divisors(args.metrics)
     recorder = Recorder(args, "counting with Nsight Compute")
@@ -72,22 +71,17 @@ def run(args: argparse.Namespace) -> None:
         recorder.options["graphs"] = "whole"
     with atomic_directory(args.output, "run.json") as folder:
         for name, listed in ((WANTED, launches), (COLD_STARTS, cold_starts)):
-            write_text(folder / name, "".join(f"{s} {calls[s]} {markers[s]}\n" for s in listed))
+            write_text(folder / name, gate.listing(listed))
         write_text(folder / PASSED, "")
         write_run(folder, recorder.describe(recorder.record(folder, profiling=True)))
-        passed = [int(word) for word in (folder / PASSED).read_text().split()]
-        if missed := sorted(set(launches) - set(passed)):
-            raise InputError(
-                f"Nsight Compute's run never reached slice {missed[0]} (call {calls[missed[0]]} of "
-                f"{markers[missed[0]]}). Every run must launch the same kernels equally often. A "
-                "library opened with RTLD_DEEPBIND hides its launches, unless it is in LD_PRELOAD."
-            )
+        passed = gate.slices_passed((folder / PASSED).read_text(), launches)
         table = read_measurements(folder / COUNTERS, metrics)
-        if not len(table) == len(passed) == len(launches):
+        if len(table) != len(passed):
             raise InputError(
-                f"Nsight Compute reported {len(table)} launches for {len(launches)} selected. "
+                f"Nsight Compute reported {len(table)} launches for {len(passed)} selected. "
                 "A program with several GPU processes, or that calls cudaProfilerStart itself, "
                 "cannot be counted this way."
             )
+        passed = gate.in_reported_order(passed, kernel_names(folder / COUNTERS))
         table = table.set_axis(passed).reindex(sorted(slices), fill_value=0)
         write_text(folder / "counters.csv", table.to_csv(index_label="slice"))

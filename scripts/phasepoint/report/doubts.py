@@ -77,6 +77,8 @@ def _about_differences(results: Results) -> Iterator[str]:
 
 
 def _about_profile(results: Results) -> Iterator[str]:
+    if results.notes and results.notes.why_uncounted:
+        yield f"The GPU's profiler gave up counting instructions: {results.notes.why_uncounted}"
     if results.notes and results.notes.share_left_out > NOTABLE_SHARE_LEFT_OUT:
         work = "time was spent" if results.notes.sampling else "instructions ran"
         yield (

@@ -61,7 +61,8 @@ def coverage(summary: Mapping[str, Any]) -> str:
         for stream, percent in instructions.items()
     ]
     listed = " and ".join(filter(None, [", ".join(shares[:-1]), *shares[-1:]]))
-    return f"This covers {listed}: slices {first:,} to {last:,} of {summary['slices']:,}."
+    slices = f"slices {first:,} to {last:,} of {summary['slices']:,}"
+    return f"This covers {': '.join(filter(None, [listed, slices]))}."
 
 
 def headlines(summary: Mapping[str, Any]) -> dict[str | None, tuple[str, str]]:

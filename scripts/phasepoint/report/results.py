@@ -14,12 +14,13 @@ from phasepoint.estimate.stalls import without_stalls
 from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_timed_notes
 from phasepoint.formats.differences import START_UP, SURPLUS
 from phasepoint.formats.estimates import read_estimates
-from phasepoint.formats.long_tables import read_long_table
+from phasepoint.formats.long_tables import Columns, read_long_table
 from phasepoint.formats.machine_summary import read_machine_summary
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.runs import Run, read_run
 from phasepoint.formats.selection import read_warnings
+from phasepoint.formats.slices import COPY_COLUMNS, Counted, columns_beside
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, read_window
@@ -69,6 +70,8 @@ class Results:
     phases: NDArray[np.int64] | None
     """For each slice of the window, the region that stands for it."""
     markers: list[str] | None
+    device: Columns
+    """How each slice's GPU vector came about, and its copies, if the profile says."""
     blocks: pd.DataFrame | None
     notes: ProfileNotes | None
     profile: Run | None
@@ -87,6 +90,14 @@ class Results:
     @cached_property
     def instructions(self) -> NDArray[np.float64]:
         return np.asarray(np.sum([stream.instructions() for stream in self.streams], axis=0))
+
+    @cached_property
+    def work(self) -> dict[str, NDArray[np.float64]]:
+        """By stream: each slice's total, without what only stands in for an uncounted kernel."""
+        work = {stream.name: stream.instructions() for stream in self.streams}
+        if "counted" in self.device:
+            work["gpu"][self.device["counted"] == Counted.NOT] = 0
+        return work
 
     @property
     def size_metric(self) -> str | None:
@@ -162,6 +173,7 @@ def read_results(args: argparse.Namespace) -> Results:
         raise InputError(f"{args.phases}: is of another window. Give the one that `select` had.")
     estimates = [estimate for path in args.estimates for estimate in read_estimates(path)]
     scored = [estimate["metric"] for estimate in estimates if "measured" in estimate]
+    has_gpu = any(stream.name == "gpu" for stream in streams)
     return Results(
         streams=streams,
         window=window,
@@ -171,6 +183,7 @@ def read_results(args: argparse.Namespace) -> Results:
         **_read_times(args.measurements, scored, slices, window),
         phases=phases,
         markers=markers,
+        device=columns_beside(args.markers, slices, "counted", *COPY_COLUMNS) if has_gpu else {},
         blocks=read_blocks(args.blocks) if args.blocks else None,
         notes=read_timed_notes(args.notes) if args.notes else None,
         profile=read_run(args.profile) if args.profile else None,

@@ -12,7 +12,9 @@ from phasepoint import __version__
 from phasepoint.estimate.scoring import Warmup
 from phasepoint.formats.markers import INTERVAL
 from phasepoint.formats.runs import Run
+from phasepoint.formats.slices import Counted
 from phasepoint.report.by_code import transfer_by_function
+from phasepoint.report.device import copies, counting
 from phasepoint.report.doubts import find_doubts
 from phasepoint.report.headline import coverage, headlines
 from phasepoint.report.names import metric_name
@@ -149,6 +151,7 @@ def summarise(name: str, results: Results) -> dict[str, Any]:
     measured_on = results.timings[0] if results.timings else results.profile
     overheads = timer_overheads(results.timings)
     in_vectors = 1 - results.notes.share_left_out if results.notes else 1
+    lacks_counts = np.any(results.device.get("counted", np.zeros(0)) == Counted.NOT)
     summary = {
         "workload": name,
         "slices": results.slices,
@@ -158,14 +161,15 @@ def summarise(name: str, results: Results) -> dict[str, Any]:
         "cpu_profiler": _cpu_profiler(results),
         "cpu_unit": results.notes.cpu_unit if results.notes else "instructions",
         "instructions": {
-            stream.name: int(stream.instructions()[results.window.rows].sum())
-            for stream in results.streams
+            stream: int(work[results.window.rows].sum()) for stream, work in results.work.items()
         },
+        "gpu_counts": counting(results),
+        "copies": copies(results),
         "window_instructions_percent": {
             stream.name: _percent_within(results, stream.instructions())
             * (in_vectors if stream.name == "cpu" else 1)
             for stream in results.streams
-            if stream.counts.nnz
+            if stream.counts.nnz and not (stream.name == "gpu" and lacks_counts)
         },
         **_in_instructions(results),
         **_slowdowns(results),

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from phasepoint.formats.markers import read_markers
 from phasepoint.formats.metrics import refuse_repeats, slice_values
 from phasepoint.formats.repeats import check_whole_runs
+from phasepoint.formats.slices import columns_beside
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, read_window
@@ -168,6 +169,8 @@ def load_inputs(args: argparse.Namespace, keep_vectors: bool) -> tuple[Profile, 
     markers = _read_run_markers(args.markers, slices) if args.markers else None
     window = _read_run_window(args.window, slices) if args.window else Window(0, slices - 1)
     profile = replace(summarise(streams, markers, window).with_streams(names), metric=args.metric)
+    if graphs := columns_beside(args.markers, slices, "graph"):
+        profile = replace(profile, run_in_graph=graphs["graph"] > 0)
     streams = [within(s, window) for s in streams if keep_vectors and s.name in names]
     _report_empty_slices(profile)
     if args.pilot:

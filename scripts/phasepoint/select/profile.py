@@ -74,6 +74,8 @@ class Profile:
     metric: str | None = None
     pilots: NDArray[np.float64] | None = None
     """A row for each pilot run and a column for each slice."""
+    run_in_graph: NDArray[np.bool_] | None = None
+    """Which slices are kernels of a CUDA graph, if any is."""
 
     @cached_property
     def instructions(self) -> NDArray[np.float64]:

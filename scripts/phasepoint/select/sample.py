@@ -143,6 +143,8 @@ def describe_regions(sample: Sample, profile: Profile) -> list[Region]:
             known |= {"other_markers": int(others[last]), "graph_launches": int(graphs[last])}
             known["launches"] = sum(map(is_launch, markers[bare.rows]))
             known["end_passes"] = markers[bare.rows].count(markers[last])
+        if profile.run_in_graph is not None:
+            known["graph_kernels"] = int(np.count_nonzero(profile.run_in_graph[: last + 1]))
         if markers and first > 0:
             known |= {"start_marker": markers[first - 1], "start_count": int(calls[first - 1])}
         regions.append(Region(**known | _error_columns(sample, profile, number)))

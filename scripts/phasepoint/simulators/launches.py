@@ -16,8 +16,8 @@ def _refuse_graphs(args: argparse.Namespace, region: Region, markers: Iterable[s
     if region.graph_launches or any(map(is_graph, markers)):
         raise InputError(
             f"{args.regions}: a CUDA graph is launched before region {region.region} ends. "
-            f"`{args.format}` counts a graph's kernels one by one, so the region's launches cannot "
-            "be numbered. Profile the program with graphs turned off."
+            "This profile has the graph as one slice, so the region's launches cannot be numbered. "
+            "Profile it again with `--gpu-counts bursts`, or with graphs turned off."
         )
 
 

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.skipif(
     not visible_gpus() or not shutil.which("cuobjdump"), reason="needs an NVIDIA GPU and toolkit"
 )
 CUPTI = ["markers", "cupti"]
-FORMS = ["plain", "extended", "cooperative", *["graph:1"] * 3, "plain", "plain", "EXIT"]
+BURSTS = "--option=gpu_counts=bursts"
+BEFORE, AFTER = ["plain", "extended", "cooperative"], ["plain", "plain", "EXIT"]
+FORMS = [*BEFORE, *["first_node", "second_node"] * 3, *AFTER]
 
 
 @pytest.fixture(scope="module")
@@ -50,22 +52,34 @@ def test_counts_are_those_of_the_disassembly(stages, program, by_hand, cpu):
     assert not table["module"].str.contains("libcupti|libcuda.so|libphasepoint").any()
 
 
-def test_every_form_of_launch_is_counted_and_timed(stages, program, by_hand):
-    markers, table = stages.profile([program, "forms"], CUPTI)
+@pytest.mark.parametrize("flags", [[], [BURSTS]], ids=["exact", "bursts"])
+def test_every_form_of_launch_is_counted_and_timed(stages, program, by_hand, flags):
+    markers, table = stages.profile([program, "forms"], CUPTI, *flags)
     assert markers == FORMS
-    assert gpu_totals(table) == [warps * by_hand(100) for warps in (1, 2, 3, 9, 9, 9, 6, 7)]
-    assert set(table[table["slice"] == 3]["function"]) == {"first_node", "second_node"}
+    counted, others = (table[(table["module"] == "uncounted") == flag] for flag in (False, True))
+    assert gpu_totals(counted) == [warps * by_hand(100) for warps in (1, 2, 3, 6, 7)]
+    assert others.sort_values("slice")["function"].tolist() == FORMS[3:9]
     assert (table.groupby("id")["function"].nunique() == 1).all()
+    slices = pd.read_parquet(stages.folder / "slices.parquet")
+    assert slices["copy_bytes"].tolist() == [0, 0, 0, 64, *[0] * 8]
     times = stages.time([program, "forms"], CUPTI)
-    assert (times["gpu_ns"] > 0).tolist() == [True] * 8 + [False]
+    assert (times["gpu_ns"] > 0).tolist() == [True] * 11 + [False]
+
+
+def test_bursts_count_few_launches_and_infer_the_others(stages, program, by_hand):
+    markers, table = stages.profile([program, "loop"], CUPTI, BURSTS)
+    assert markers == ["left", "right"] * 3000 + ["EXIT"]
+    assert gpu_totals(table) == [2 * by_hand(100), 3 * by_hand(1000)] * 3000
+    counted = pd.read_parquet(stages.folder / "slices.parquet")["counted"]
+    assert 2 <= (counted == 1).sum() < 300
 
 
 def test_branches_alone_are_counted_exactly(stages, program):
     markers, table = stages.profile([program, "forms"], CUPTI, "--option=gpu_counts=branches")
     assert markers == FORMS
-    assert gpu_totals(table[table["module"] == "launch"]) == [1, 2, 3, 1, 1, 1, 6, 7]
-    branches = gpu_totals(table[table["module"] != "launch"])
-    assert branches == [100 * warps for warps in (1, 2, 3, 9, 9, 9, 6, 7)]
+    assert gpu_totals(table[table["module"] == "launch"]) == [1, 2, 3, 6, 7]
+    branches = gpu_totals(table[table["module"].str.startswith("cubin")])
+    assert branches == [100 * warps for warps in (1, 2, 3, 6, 7)]
 
 
 def test_a_kernel_without_branches_still_has_a_vector(stages, program):
@@ -132,10 +146,24 @@ def test_nsight_compute_counts_only_the_chosen_launches(stages, program, by_hand
     assert counted == {0: by_hand(1), 2: 20 * by_hand(1000)}
 
 
-def test_nsight_compute_counts_a_graph_launch_whole(stages, program, by_hand):
+def test_nsight_compute_counts_single_kernels_of_a_graph(stages, program, by_hand):
     stages.profile([program, "forms"], CUPTI)
-    counted = count(stages, [program, "forms"], [1, 2, 4, 6], "smsp__inst_executed.sum")
-    assert counted == {at: warps * by_hand(100) for at, warps in {1: 2, 2: 3, 4: 9, 6: 6}.items()}
+    warps = {1: 2, 2: 3, 5: 4, 8: 5, 9: 6}
+    counted = count(stages, [program, "forms"], list(warps), "smsp__inst_executed.sum")
+    assert counted == {at: each * by_hand(100) for at, each in warps.items()}
+
+
+def test_the_script_for_nsight_compute_finds_a_graphs_kernel(stages, phasepoint, program):
+    stages.profile([program, "forms"], CUPTI)
+    folder = stages.folder
+    rows = "region,first_slice,last_slice,weight,multiplier\n0,6,6,0.5,1\n1,9,9,0.5,1\n"
+    (folder / "regions.csv").write_text(rows)
+    flags = ["--regions", "regions.csv", "--markers", "markers.txt", "--output", "ncu.sh"]
+    phasepoint("export", "ncu", *flags, cwd=folder)
+    words = ["bash", "ncu.sh", "--metrics", "smsp__inst_executed.sum", program, "forms"]
+    subprocess.run(words, cwd=folder, check=True)
+    for region, launch in enumerate(['"second_node"', '"(6, 1, 1)"']):
+        assert launch in (folder / f"ncu/region-{region}.csv").read_text()
 
 
 def test_a_warm_up_brings_back_what_was_evicted(stages, program):
@@ -180,5 +208,5 @@ def test_nvbit_counts_what_cupti_does(stages, program, by_hand, tools_config):
     if "nvbit" not in tools_config.read_text():
         pytest.skip("needs tools.nvbit in the config that PHASEPOINT_TEST_CONFIG names")
     markers, table = stages.profile([program, "forms"], ["markers", "nvbit"])
-    assert markers == FORMS
+    assert markers == [*BEFORE, *["graph:1"] * 3, *AFTER]
     assert gpu_totals(table) == [warps * by_hand(100) for warps in (1, 2, 3, 9, 9, 9, 6, 7)]

@@ -8,7 +8,8 @@ from phasepoint.formats.origin import Origin, write_origin
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.survey import Site, Survey, read_survey, write_survey
 from phasepoint.pipeline.config import read_settings
-from phasepoint.pipeline.kept_profile import plan_after
+from phasepoint.pipeline.kept_profile import keeping_exact_profile
+from phasepoint.pipeline.plan import Plan
 from phasepoint.pipeline.workloads import Workloads
 
 FOUND = Survey("loops", sites=[Site("xz", 16, 16, "b801000000", 0, 64)])
@@ -55,5 +56,6 @@ def test_an_exact_profile_is_made_on_request_and_then_kept(
     write_origin(tmp_path / "survey.json", SURVEYED)
     if earlier:
         write_origin(tmp_path / "profile", earlier)
-    plan = plan_after(Workloads(read_settings([config]))["xz"], tmp_path / "survey.json")
+    plan = Plan.after(Workloads(read_settings([config]))["xz"], survey)
+    plan = keeping_exact_profile(plan, tmp_path)
     assert (plan.cpu_profiler, plan.markers) == chosen

@@ -30,7 +30,7 @@ class NsightCompute(Backend):
             *("--clock-control", launch.options.get("clock_control", "none")),
             *("--cache-control", launch.options["cache_control"]),
             *("--metrics", launch.options["metrics"]),
-            # A graph is one slice, so it is measured whole. Releases before 2023 lack the option.
+            # For a profile that has a graph as one slice. Releases before 2023 lack the option.
             *(("--graph-profiling", "graph") if "graphs" in launch.options else ()),
             *("--csv", "--page", "raw", "--print-units", "base", "--print-kernel-base", "mangled"),
             *("--log-file", str(launch.traces / COUNTERS).replace("%", "%%")),

@@ -14,6 +14,7 @@ from phasepoint.formats.measurement_table import numbers_in
 from phasepoint.formats.statistics import Measurements, Rows
 from phasepoint.support.errors import InputError
 from phasepoint.support.numerals import plain_number, shows_decimal_comma
+from phasepoint.support.text import open_text
 
 _HEADER = re.compile(HEADER)
 _ABOUT_THE_LAUNCH = re.compile(
@@ -57,6 +58,13 @@ def _readings(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, int, str,
                 for name, unit, value in zip(header, units, row, strict=False):
                     if not _ABOUT_THE_LAUNCH.fullmatch(name):
                         yield count, launch, name, unit, value
+
+
+def kernel_names(path: Path) -> list[str]:
+    """For each launch of a raw page, as `phasepoint count` has it written."""
+    with open_text(path) as file:
+        rows = csv.DictReader(line for line in file if not line.startswith("=="))
+        return [row.get("Kernel Name", "") for row in rows if row["ID"]]
 
 
 def _has_decimal_comma(found: pd.DataFrame) -> bool:

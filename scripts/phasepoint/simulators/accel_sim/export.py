@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from phasepoint.formats.regions import Region
-from phasepoint.simulators.accel_sim.kernels_list import launch_of, range_text
+from phasepoint.simulators.accel_sim.kernels_list import NO_GRAPHS, launch_of, range_text
 from phasepoint.simulators.launches import find_launches
 from phasepoint.simulators.options import add_markers
 from phasepoint.simulators.warmup import WARMUP_LAUNCHES, with_warmup
@@ -75,6 +75,8 @@ def _reduce(path: Path, spans: Collection[range], warmup: int | None) -> str:
 
 
 def export(regions: Sequence[Region], args: argparse.Namespace) -> str:
+    if after := [region.region for region in regions if region.graph_kernels]:
+        raise InputError(f"{args.regions}: a graph runs before region {after[0]} ends. {NO_GRAPHS}")
     spans = find_launches(regions, args).values()
     if not args.kernelslist:
         wanted = _launches(_stretches(spans, args.warmup, {}))

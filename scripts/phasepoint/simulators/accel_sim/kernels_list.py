@@ -10,6 +10,11 @@ from phasepoint.support.errors import InputError
 from phasepoint.support.text import open_text
 
 NAME = "kernelslist.g"
+NO_GRAPHS = (
+    "Accel-Sim's tracer numbers the kernels of a CUDA graph once, as it is made, and cannot trace "
+    "a chosen replay. Run the program without graphs: XLA_FLAGS=--xla_gpu_enable_command_buffer= "
+    "for JAX, or torch.compile's default mode."
+)
 _SUFFIX = re.compile(r"\.(traceg|traceg\.xz|tracez)$")
 _COPY = re.compile(r"MemcpyHtoD\s*,\s*((?:0x)?[0-9a-f]+)\s*,\s*(\d+)", re.IGNORECASE)
 _ID = re.compile(r"kernel-(\d+)\b")

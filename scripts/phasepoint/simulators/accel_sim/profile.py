@@ -8,10 +8,11 @@ from scipy.sparse import csr_array
 
 from phasepoint.formats.markers import is_graph, is_launch, read_markers
 from phasepoint.formats.reuse import CLASSES, MOST_SLICES, Counts, Slices
+from phasepoint.formats.slices import columns_beside
 from phasepoint.formats.streams import Stream, read_npz
 from phasepoint.simulators.accel_sim.caches import LADDER_BYTES, Ladder
 from phasepoint.simulators.accel_sim.history import LANES_FILE
-from phasepoint.simulators.accel_sim.kernels_list import read_list, traces_in
+from phasepoint.simulators.accel_sim.kernels_list import NO_GRAPHS, read_list, traces_in
 from phasepoint.simulators.accel_sim.scan import Launch, scan
 from phasepoint.support.errors import InputError
 
@@ -62,11 +63,9 @@ def from_traces(trace: Path, folder: Path) -> tuple[list[Stream], Slices]:
 def launched_kernels(marked: Path) -> dict[int, str]:
     """The kernels' names in order, by the slices of the profile that end at their launches."""
     markers = read_markers(marked / "markers.txt")
-    if any(map(is_graph, markers)):
-        raise InputError(
-            "The program launches a CUDA graph, whose kernels the tracer numbers one by one. Run "
-            "it with graphs turned off, or trace it whole and give the trace."
-        )
+    opened = columns_beside(marked / "markers.txt", len(markers), "graph")
+    if opened or any(map(is_graph, markers)):
+        raise InputError(f"The program launches a CUDA graph. {NO_GRAPHS}")
     return {number: marker for number, marker in enumerate(markers) if is_launch(marker)}
 
 
