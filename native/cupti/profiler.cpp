@@ -41,7 +41,8 @@ private:
         mutex_.lock();
         if (wants(launch)) {
             counting([&] {
-                if (toggles_ && !is_counting_) set_kernel_tracing(false);
+                // CUPTI gives no counts while it traces kernels.
+                if (!is_counting_) set_kernel_tracing(false);
                 is_counting_ = true;
                 counter_.before(launch);
             });
@@ -134,7 +135,7 @@ private:
 
     void switch_off() {
         counter_.switch_off();
-        if (toggles_) set_kernel_tracing(true);
+        set_kernel_tracing(true);
         is_counting_ = false;
         write_counted();
         std::lock_guard lock(schedule_mutex_);
@@ -160,7 +161,6 @@ private:
     }
 
     const bool in_bursts_;
-    const bool toggles_ = getenv("X_TOGGLE");
     std::recursive_mutex mutex_;
     LaunchCounter counter_;
     std::vector<Activity> counted_;

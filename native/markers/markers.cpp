@@ -40,6 +40,7 @@ struct Process {
     const uint64_t token = clocks.now().nanoseconds ^ (uint64_t(pid) << 41);
     std::recursive_mutex mutex;
     std::unordered_map<std::string_view, uint32_t> names;
+    std::pair<const char *, uint32_t> recent[1021]{};  // by the address that the name had
     std::vector<KernelTime> kernel_times;
     std::vector<void (*)()> finishers;
     Header *header = nullptr;
@@ -78,10 +79,16 @@ struct Process {
     }
 
     uint32_t number_of(const char *name) {
+        // A kernel's name can have a thousand letters. Comparing them is quicker than hashing.
+        auto &[known, number] = recent[reinterpret_cast<uintptr_t>(name) % std::size(recent)];
+        if (known && !strcmp(known, name)) return number;
         auto found = names.find(name);
-        if (found != names.end()) return found->second;
-        phasepoint_append(".names", name, strlen(name) + 1);
-        return names.emplace(strdup(name), names.size()).first->second;
+        if (found == names.end()) {
+            phasepoint_append(".names", name, strlen(name) + 1);
+            found = names.emplace(strdup(name), names.size()).first;
+        }
+        known = found->first.data();
+        return number = found->second;
     }
 
     void stamp(PhasepointSource source, const char *name, uint32_t launch) {
