@@ -30,14 +30,18 @@ struct Unread {
     std::vector<GpuTrace::Instruction> instructions;
 };
 
+struct CurrentContext {
+    explicit CurrentContext(CUcontext context) { cuCtxPushCurrent(context); }
+    ~CurrentContext() { cuCtxPopCurrent(nullptr); }
+};
+
 inline void wait_for(CUcontext context, const std::string &what) {
-    cuCtxPushCurrent(context);
+    CurrentContext current(context);
     if (CUresult result = cuCtxSynchronize()) {
         const char *reason = "unknown error";
         cuGetErrorName(result, &reason);
         phasepoint_fail("waiting for %s gave %s", what.c_str(), reason);
     }
-    cuCtxPopCurrent(nullptr);
 }
 
 class LaunchCounter {
@@ -53,6 +57,7 @@ public:
         if (counters_.is_enabled(context_)) return;
         wait_for(context_, std::string("the kernels before ") + launch.name);
         counters_.enable(context_);
+        used_contexts_.insert(context_);
     }
 
     void after(const Launch &launch, uint64_t slice) {
@@ -66,7 +71,7 @@ public:
     void read() {
         if (unread_.empty()) return;
         wait_for(context_, "kernel " + unread_.back().name);
-        cuCtxPushCurrent(context_);
+        CurrentContext current(context_);
         try {
             collect();
         } catch (const std::runtime_error &) {
@@ -78,7 +83,21 @@ public:
 
     // Kernels run at full speed again. Read first.
     void switch_off() { counters_.disable_all(); }
-    void end_context(CUcontext context) { counters_.disable(context); }
+    bool has_been_on() const { return !used_contexts_.empty(); }
+
+    void switch_on_again() {
+        for (CUcontext context : used_contexts_) {
+            if (counters_.is_enabled(context)) continue;
+            CurrentContext current(context);
+            counters_.enable(context);
+        }
+    }
+
+    void end_context(CUcontext context) {
+        counters_.disable(context);
+        used_contexts_.erase(context);
+    }
+
     // Handles may be reused for other code. Read first.
     void forget_kernels() { footprints_.clear(); }
     void end_trace() { trace_.end(); }
@@ -167,7 +186,6 @@ private:
     }
 
     void forget_unread() {
-        cuCtxPopCurrent(nullptr);
         unread_.clear();
         owners_.clear();
     }
@@ -178,6 +196,7 @@ private:
     SassCounters counters_;
     GpuTrace trace_;
     CUcontext context_ = nullptr;  // of the unread launches
+    std::set<CUcontext> used_contexts_;
     std::vector<Unread> unread_;
     std::map<FunctionKey, size_t> owners_;  // indexes of unread_
     std::map<KernelKey, Footprint> footprints_;

@@ -41,9 +41,7 @@ private:
         mutex_.lock();
         if (wants(launch)) {
             counting([&] {
-                // CUPTI gives no counts while it traces kernels.
-                if (!is_counting_) set_kernel_tracing(false);
-                is_counting_ = true;
+                pause_tracing();
                 counter_.before(launch);
             });
         } else {
@@ -74,7 +72,14 @@ private:
 
     void before_unload() override {
         std::lock_guard lock(mutex_);
-        counting([&] { counter_.read(); });
+        counting([&] {
+            counter_.read();
+            // While its counters are off, CUPTI misses that code or a context goes. It then uses
+            // what it had made for them, which hangs a later kernel or crashes the exit.
+            if (!counter_.has_been_on() || graphs_changing_ || finished_) return;
+            pause_tracing();
+            counter_.switch_on_again();
+        });
         counter_.forget_kernels();
     }
 
@@ -124,6 +129,12 @@ private:
     }
 
     void write_counted() { write_work(std::exchange(counted_, {})); }
+
+    // CUPTI gives no counts while it traces kernels.
+    void pause_tracing() {
+        if (!is_counting_) set_kernel_tracing(false);
+        is_counting_ = true;
+    }
 
     void stop_counting() {
         if (!is_counting_) return;

@@ -31,8 +31,11 @@ public:
         return spare_launches_;
     }
 
-    void pay(double seconds) { paying_->seconds -= seconds; }
-    void end_burst() { spare_launches_ = 0; }
+    void pay(double seconds) {
+        if (paying_) paying_->seconds -= seconds;
+    }
+
+    void end_burst() { spare_launches_ = 0, paying_ = nullptr; }
 
     void note_count(std::string_view kernel, uint64_t warps, double instructions) {
         kinds_[key_of(kernel, warps)].counts.add(instructions / warps);
@@ -94,7 +97,7 @@ private:
 
     std::unordered_map<uint64_t, Kind> kinds_;
     Purse for_new_{1.5, 0.12, 1.5}, for_known_{0, 0.08, 0.2};
-    Purse *paying_ = &for_new_;
+    Purse *paying_ = nullptr;
     unsigned spare_launches_ = 0;  // 0 outside a burst
     double last_launch_ = 0, last_trial_ = 0;
     uint64_t trials_ = 0, launches_since_trial_ = 0;
