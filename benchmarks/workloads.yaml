@@ -73,6 +73,14 @@ workloads:
       -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 1000
       -nb gpu -update cpu -pme gpu -pmefft gpu -bonded gpu
 
+  gromacs-long:
+    <<: *offload
+    description: GROMACS case E for 20,000 steps, which launch a quarter of a million kernels.
+    command: >-
+      results/_inputs/gromacs-large/gmx mdrun -s results/_inputs/gromacs-large/run.tpr
+      -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 20000
+      -nb gpu -update cpu -pme gpu -pmefft gpu -bonded cpu
+
   # These need PyTorch with CUDA in the `python3` on the PATH. The first two have marks.
   pytorch-train: &pytorch
     description: PyTorch, 80 training steps of a four-layer transformer.
@@ -89,21 +97,21 @@ workloads:
     command: python3 results/_inputs/pytorch/transformer.py infer 400
 
   decode: &python
-    description: PyTorch, 1,000 tokens of a twelve-layer language model's decode loop.
-    command: python3 results/_inputs/pytorch/decode.py 1000
+    description: PyTorch, 750 tokens of a twelve-layer language model's decode loop.
+    command: python3 results/_inputs/pytorch/decode.py 750
     inputs: [results/_inputs/pytorch/decode.py]
     reported_time: 'main loop: (\S+) s'
 
   resnet:
     <<: *python
-    description: PyTorch, 200 training steps of ResNet-50, after cuDNN's tuning.
-    command: python3 results/_inputs/pytorch/resnet.py 200
+    description: PyTorch, 350 training steps of ResNet-50, after cuDNN's tuning.
+    command: python3 results/_inputs/pytorch/resnet.py 350
     inputs: [results/_inputs/pytorch/resnet.py]
 
   replay:
     <<: *python
-    description: PyTorch, 2,000 replays of an fp16 transformer as one CUDA graph.
-    command: python3 results/_inputs/pytorch/replay.py 2000
+    description: PyTorch, 1,000 replays of an fp16 transformer as one CUDA graph.
+    command: python3 results/_inputs/pytorch/replay.py 1000
     inputs: [results/_inputs/pytorch/replay.py]
 
   jax:

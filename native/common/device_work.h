@@ -2,7 +2,7 @@
 #pragma once
 #include <cstdint>
 
-enum WorkKind : uint8_t { WORK_KERNEL = 1, WORK_COUNTED, WORK_COPY, WORK_FILL };
+enum WorkKind : uint8_t { WORK_KERNEL = 1, WORK_COUNTED, WORK_COPY, WORK_FILL, WORK_STOPWATCH };
 
 struct DeviceWork {
     uint32_t name : 24, kind : 8;

@@ -53,6 +53,7 @@ private:
     void after_launch(const Launch &launch, bool succeeded) override {
         if (succeeded) {
             uint64_t slice = phasepoint_marker(PHASEPOINT_SOURCE, launch.name, launch.correlation);
+            last_launch_ = launch.correlation;
             if (is_counting_) counting([&] { add(launch, slice); });
             if (finished_) finish();
         }
@@ -90,13 +91,14 @@ private:
 
     void after_stopwatch() override {
         std::scoped_lock locks(mutex_, schedule_mutex_);
+        notes_.push_back({{0, WORK_STOPWATCH, last_launch_, 0, 0, 0, 0}, nullptr});
         schedule_.note_stopwatch(seconds_now() - spent_);
     }
 
     void finish() override {
         std::lock_guard lock(mutex_);
         counting([&] { counter_.read(); });
-        write_counted();
+        write_notes();
         finish_tracing();
         counter_.end_trace();
         finished_ = true;
@@ -121,14 +123,14 @@ private:
     }
 
     void note_counted(const Unread &launch) {
-        counted_.push_back({{0, WORK_COUNTED, launch.correlation, 0, 0, 0, launch.warps}, nullptr});
+        notes_.push_back({{0, WORK_COUNTED, launch.correlation, 0, 0, 0, launch.warps}, nullptr});
         double instructions = 0;
         for (auto &each : launch.instructions) instructions += each.executions;
         std::lock_guard lock(schedule_mutex_);
         schedule_.note_count(launch.name, launch.warps, instructions);
     }
 
-    void write_counted() { write_work(std::exchange(counted_, {})); }
+    void write_notes() { write_work(std::exchange(notes_, {})); }
 
     // CUPTI gives no counts while it traces kernels.
     void pause_tracing() {
@@ -148,7 +150,7 @@ private:
         counter_.switch_off();
         set_kernel_tracing(true);
         is_counting_ = false;
-        write_counted();
+        write_notes();
         std::lock_guard lock(schedule_mutex_);
         schedule_.end_burst();
     }
@@ -174,7 +176,8 @@ private:
     const bool in_bursts_;
     std::recursive_mutex mutex_;
     LaunchCounter counter_;
-    std::vector<Activity> counted_;
+    std::vector<Activity> notes_;
+    uint32_t last_launch_ = 0;
     unsigned graphs_changing_ = 0;
     double spent_ = 0;
     bool is_counting_ = false, gave_up_ = false, finished_ = false;

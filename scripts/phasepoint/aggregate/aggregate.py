@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 
 from phasepoint.aggregate.columns import cpu_columns, stable_ids
 from phasepoint.aggregate.counts import read_counts
-from phasepoint.aggregate.device import gpu_stream, graph_places, transfers
+from phasepoint.aggregate.device import gpu_stream, graph_places, other_work
 from phasepoint.aggregate.graphs import with_open_graphs
 from phasepoint.aggregate.imports import find_files, import_markers, import_streams, unknown_blocks
 from phasepoint.aggregate.placement import (
@@ -110,7 +110,7 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
         vectors, table, counted = gpu_stream(placed["gpu"], timeline)
         joined.append(_named("gpu", vectors, table))
         if is_traced:
-            more = {"counted": counted, **transfers(processes, timeline), **graph_places(timeline)}
+            more = {"counted": counted, **other_work(processes, timeline), **graph_places(timeline)}
     notes = ProfileNotes(
         slices=len(markers),
         interval=interval,

@@ -21,6 +21,7 @@ Flags = NDArray[np.bool_]
 LONGEST_REPLACEMENT = 8
 MOST_REPLACED = 0.5
 _RARE_CALLS = 10
+_IN_ORDER = 0.8
 _LARGEST_MISS, _CLEAR_GAIN = 1.5, 4
 """The logarithm of a ratio of lengths counts up to this; a gain, in standard deviations."""
 
@@ -64,11 +65,16 @@ def by_call(profiled: Ints, timed: Ints) -> Ints:
 
 
 def _anchors(profiled: Ints, timed: Ints, steady: Flags) -> Ints:
-    """The pairs of markers that both runs pass equally often, less those that cross another."""
+    """The most pairs that keep their order, of markers that both runs pass equally often."""
+    from phasepoint.aggregate.walk import longest_rise
+
     partners = np.where(steady[timed], by_call(profiled, timed), -1)
-    own = partners[paired := np.flatnonzero(partners >= 0)]
-    crossed = (own < np.maximum.accumulate(own)) | (own > np.minimum.accumulate(own[::-1])[::-1])
-    partners[paired[crossed]] = -1
+    paired = np.flatnonzero(partners >= 0)
+    # A kernel that the runs use equally often but in other places keeps its order only at times.
+    kept = np.bincount(timed[paired], longest_rise(partners[paired]), len(steady))
+    partners[(kept < _IN_ORDER * np.bincount(timed, minlength=len(steady)))[timed]] = -1
+    paired = np.flatnonzero(partners >= 0)
+    partners[paired[~longest_rise(partners[paired])]] = -1
     return partners
 
 
@@ -116,7 +122,7 @@ class Aligner:
 
     def _in_order(self) -> Ints:
         # Importing the compiler takes longer than matching runs that agree.
-        from phasepoint.aggregate.walk import walk
+        from phasepoint.aggregate.walk import mend, walk
 
         ours, theirs = self.calls
         shared = (ours > 0) & (theirs > 0)
@@ -130,6 +136,8 @@ class Aligner:
             if 2 * gaps[0] < gaps[1] and np.sum(free >= 0) > np.sum(found >= 0):
                 found = free
             partners[own] = np.where(found < 0, -1, rows[found])
+            gaps_left = np.column_stack(_gaps(partners, len(self.profiled)))
+            mend(self.profiled, self.timed, gaps_left, partners)
             self._place_longest_gap(partners)
         return partners
 

@@ -1,6 +1,6 @@
 """The GPU's stream, with a vector for every launch; and what else the device did in each slice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ from phasepoint.aggregate.placement import Placed
 from phasepoint.aggregate.timeline import Timeline
 from phasepoint.formats.markers import is_graph
 from phasepoint.formats.slices import COPY_COLUMNS, UNCOUNTED_MODULE, Counted
-from phasepoint.formats.stamps import LAUNCH_SOURCES, NAME_BITS, Process, WorkKind
+from phasepoint.formats.stamps import LAUNCH_SOURCES, NAME_BITS, Process, Records, WorkKind
 from phasepoint.support.errors import InputError
 
 Ints = NDArray[np.int64]
@@ -154,20 +154,28 @@ def gpu_stream(
     return vectors, table, counted
 
 
-def transfers(processes: Sequence[Process], timeline: Timeline) -> dict[str, Ints]:
-    """Each slice's copies and fills: those that the host asked for before its launch."""
-    totals = np.zeros((len(COPY_COLUMNS), len(timeline.markers)), np.int64)
+def _placed_work(
+    processes: Sequence[Process], timeline: Timeline, *kinds: WorkKind
+) -> Iterator[tuple[Ints, Records]]:
+    """Each process's records, with the slice of the first launch that is no earlier than each."""
     for process in processes:
-        if not len(process.stamps) or not len(process.work):
-            continue
-        work = process.work[np.isin(process.work["tag"] >> 24, [WorkKind.COPY, WorkKind.FILL])]
-        host = process.unopened or process
-        # The driver numbers all calls in turn. Racing threads can put their stamps out of order.
-        ids = np.maximum.accumulate(host.stamps["launch"])
-        own = process.first_slices[np.searchsorted(ids, work["launch"])]
-        slices = timeline.slices_of[process.token][own]
+        if len(process.stamps):
+            work = process.work[np.isin(process.work["tag"] >> 24, kinds)]
+            # The driver numbers all calls in turn. Racing threads can stamp theirs out of order.
+            ids = np.maximum.accumulate((process.unopened or process).stamps["launch"])
+            own = process.first_slices[np.searchsorted(ids, work["launch"])]
+            yield timeline.slices_of[process.token][own], work
+
+
+def other_work(processes: Sequence[Process], timeline: Timeline) -> dict[str, Ints]:
+    """Each slice's copies and fills, and whether the program then read a stopwatch of its own."""
+    totals = np.zeros((len(COPY_COLUMNS), len(timeline.markers)), np.int64)
+    for slices, work in _placed_work(processes, timeline, WorkKind.COPY, WorkKind.FILL):
         np.add.at(totals.T, slices, np.c_[np.ones_like(slices), work["size"], work["gpu_ns"]])
-    return dict(zip(COPY_COLUMNS, totals, strict=True))
+    stopwatch = np.zeros(len(timeline.markers), np.int64)
+    for slices, _ in _placed_work(processes, timeline, WorkKind.STOPWATCH):
+        stopwatch[slices] = 1
+    return dict(zip(COPY_COLUMNS, totals, strict=True)) | {"stopwatch": stopwatch}
 
 
 def graph_places(timeline: Timeline) -> dict[str, NDArray[np.int32]]:

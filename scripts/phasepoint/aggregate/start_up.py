@@ -9,6 +9,7 @@ from phasepoint.formats.differences import MOST_UNMATCHED
 
 LEAST_SETTLED_SHARE, LEAST_SETTLED_SLICES = 1 / 3, 30
 """What follows start-up must hold this much of the time or of the slices, and this many slices."""
+_FEWEST_TRIALS, _LEAST_TRIED_SHARE = 5, 0.8
 
 # XLA, and so JAX and TensorFlow, times and checks each trial with kernels that it has for no other.
 _TUNER_KERNEL = re.compile(
@@ -28,3 +29,23 @@ def after_known_tuner(names: list[str], markers: NDArray[np.int64]) -> int:
     tuning = np.array([bool(_TUNER_KERNEL.search(name)) for name in names])
     start = after_odd_slices(tuning[markers] * 1.0) if tuning.any() else 0
     return start * (len(markers) - start >= LEAST_SETTLED_SLICES)
+
+
+def after_timed_trials(markers: NDArray[np.int64], stopwatch: NDArray[np.int64]) -> int:
+    """For a tuner that times kernels, drops most of them and goes on with the rest. Or 0.
+
+    `stopwatch` is 1 for each slice after which the program asked how long its kernels took.
+    """
+    latest = min((1 - LEAST_SETTLED_SHARE) * len(markers), len(markers) - LEAST_SETTLED_SLICES)
+    reads = np.flatnonzero(stopwatch[: max(int(latest), 0)])
+    lasts = np.zeros(markers.max() + 1, np.int64)
+    lasts[markers] = np.arange(len(markers))
+    # The readings that ended a trial in which some kernel ran for the last time.
+    verdicts = np.unique(np.searchsorted(reads, lasts))
+    verdicts = verdicts[verdicts < len(reads)]
+    if len(verdicts) < _FEWEST_TRIALS:
+        return 0
+    start = int(reads[verdicts[-1]]) + 1
+    # A benchmark times one kernel after another too, but does not go back to any.
+    was_tried = np.bincount(markers[:start], minlength=len(lasts)) > 0
+    return start * bool(was_tried[markers[start:]].mean() >= _LEAST_TRIED_SHARE)

@@ -9,6 +9,7 @@ Ints = NDArray[np.int64]
 
 CONTEXT = 8
 """After a difference, runs agree again where this many markers in a row do."""
+LONGEST_MENDED = 128
 _ODD_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -50,6 +51,48 @@ def _walk(
         if end_j < len(other):
             partners[end_j] = end_i
         i, j = end_i + 1, end_j + 1
+
+
+@njit(cache=True)
+def longest_rise(values: Ints) -> NDArray[np.bool_]:
+    """Which values make up a longest rising subsequence."""
+    least_ends, lengths, longest = np.empty_like(values), np.empty_like(values), 0
+    for at, value in enumerate(values):
+        lengths[at] = np.searchsorted(least_ends[:longest], value)
+        least_ends[lengths[at]] = value
+        longest = max(longest, lengths[at] + 1)
+    kept = np.zeros(len(values), np.bool_)
+    for at in range(len(values) - 1, -1, -1):
+        kept[at] = lengths[at] == longest - 1
+        longest -= kept[at]
+    return kept
+
+
+@njit(cache=True)
+def mend(profiled: Ints, timed: Ints, gaps: Ints, partners: Ints) -> None:
+    """Pair the longest common subsequence of each short gap.
+
+    Where a tuner chose otherwise for layer after layer, no eight markers in a row agree.
+    """
+    common = np.zeros((LONGEST_MENDED + 1, LONGEST_MENDED + 1), np.int64)
+    for row, lacking, own, extra in gaps:
+        if max(lacking, extra) > LONGEST_MENDED:
+            continue
+        for i in range(lacking):
+            for j in range(extra):
+                if profiled[row + i] == timed[own + j]:
+                    common[i + 1, j + 1] = common[i, j] + 1
+                else:
+                    common[i + 1, j + 1] = max(common[i, j + 1], common[i + 1, j])
+        i, j = lacking, extra
+        while i and j:
+            if profiled[row + i - 1] == timed[own + j - 1]:
+                i, j = i - 1, j - 1
+                partners[own + j] = row + i
+            elif common[i - 1, j] >= common[i, j - 1]:
+                i -= 1
+            else:
+                j -= 1
 
 
 def walk(profiled: Ints, timed: Ints, anchored: Ints) -> Ints:

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from phasepoint.aggregate.start_up import after_known_tuner
+from phasepoint.aggregate.start_up import after_known_tuner, after_timed_trials
 from phasepoint.formats.blocks import ProfileNotes, read_blocks, read_timed_notes
 from phasepoint.formats.differences import START_UP as DIFFERING_START_UP
 from phasepoint.formats.long_tables import read_long_table
 from phasepoint.formats.markers import BEGIN, END, EXIT, INTERVAL, numbered, read_markers
+from phasepoint.formats.slices import columns_beside
 from phasepoint.formats.streams import Stream
 from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, write_window
@@ -186,4 +187,6 @@ def run(args: argparse.Namespace) -> None:
     blocks = read_blocks(args.blocks) if args.blocks else None
     work = program_work(streams, blocks, read_timed_notes(args.notes) if args.notes else None)
     settled = max(map(_settled, args.runs), default=0)
+    if timed := columns_beside(args.markers, len(markers), "stopwatch"):
+        settled = max(settled, after_timed_trials(numbered(markers)[1][0], timed["stopwatch"]))
     write_window(args.output, find_window(markers, work, args.begin, args.end, settled))

@@ -46,6 +46,7 @@ class WorkKind(IntEnum):
     COUNTED = 2
     COPY = 3
     FILL = 4
+    STOPWATCH = 5
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Find markers in a program's own code: try many places twice, and keep a few that repeat."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +31,8 @@ class Work:
     long_ns: float
     """The part of that in long slices."""
     threads: int
+    shared: Collection[str]
+    """The modules that several threads run."""
 
 
 def in_long_slices(lengths: Floats, least: float = LONG_NS) -> float:
@@ -66,7 +68,7 @@ def find_loops(recorder: Recorder, work: Work) -> list[Site]:
             if abs(second.total(number) - totals[number]) <= tolerance * totals[number]
         }
         trial = replace(second, growth=repeating)
-        chosen, cuts = choose_markers(sites, trial, own_ns, work.cpu_ns, work.threads)
+        chosen, cuts = choose_markers(sites, trial, own_ns, work.cpu_ns, work.threads, work.shared)
         if (long := in_long_slices(np.diff(cuts))) <= left * (0.5 if best else 1):
             best, left = chosen, long
         if best and left <= FINE_ENOUGH * np.ptp(second.ns):

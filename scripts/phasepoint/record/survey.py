@@ -20,7 +20,7 @@ from phasepoint.backends.markers import Markers
 from phasepoint.backends.native import Native
 from phasepoint.backends.native.candidates import sampled_functions
 from phasepoint.backends.native.necessity import differs_under_valgrind
-from phasepoint.backends.native.places import read_places, working_threads
+from phasepoint.backends.native.places import read_places, shared_modules, working_threads
 from phasepoint.formats.markers import BEGIN, END
 from phasepoint.formats.origin import origin_file, read_origin
 from phasepoint.formats.stamps import COLLECTIVE_SOURCES, LAUNCH_SOURCES, Process, read_processes
@@ -176,7 +176,9 @@ def run(args: argparse.Namespace) -> None:
     if forced or (args.search == "auto" and first.needs_loops(markers, share)):
         print(f"{name} runs twice more, to find markers in its code.", file=sys.stderr)
         threads = working_threads(first.places)
-        work = Work(functions, first.cpu_ns, first.long_ns(markers), threads)
+        work = Work(
+            functions, first.cpu_ns, first.long_ns(markers), threads, shared_modules(first.places)
+        )
         try:
             sites = _search(recorder, markers, work, args.output)
         except InputError as error:

@@ -2,4 +2,4 @@
 #include <stddef.h>
 
 void *__libc_malloc(size_t);
-void *malloc(size_t size) { return size == 8 << 20 ? NULL : __libc_malloc(size); }
+void *malloc(size_t size) { return size == 1 << 20 ? NULL : __libc_malloc(size); }

@@ -75,6 +75,13 @@ def working_threads(samples: pd.DataFrame) -> int:
     return int((counts >= min(max(len(samples) / 100, 2), WORKING_SAMPLES)).sum()) or 1
 
 
+def shared_modules(places: pd.DataFrame) -> set[str]:
+    """The names of those in which no one thread does nearly all the work."""
+    shares = places.groupby("module")["thread"].value_counts(normalize=True)
+    most = shares.groupby("module").max()
+    return {Path(module).name for module in most.index[most < 0.8]}
+
+
 def _pieces(module: str, file_offsets: Addresses) -> tuple[pd.DataFrame, NDArray[np.int64]]:
     """A row for each piece, at its hottest instruction; and each sample's row."""
     binary = open_binary(module)

@@ -1,6 +1,6 @@
 """Choose markers from trials: few, cheap to count, and spread so that they leave no long slice."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ MOST_MARKERS = 16
 COUNT_NS, CONTENDED_COUNT_NS = 10, 50
 """Allowed for each execution of a site, in one thread or in several at once."""
 MOST_OVERHEAD = 0.01
+RACING_PASSES = 6
 # What these add to the cost of a cut, which is 2 for equal slices of the wanted length.
 MARKER_COST, MOST_OVERHEAD_COST = 0.2, 1.0
 
@@ -138,17 +139,28 @@ def affordable(trial: Trial, cpu_ns: float, threads: int) -> dict[int, float]:
 
 
 def choose_markers(
-    sites: Sequence[Site], trial: Trial, own_ns: Floats, cpu_ns: float, threads: int
+    sites: Sequence[Site],
+    trial: Trial,
+    own_ns: Floats,
+    cpu_ns: float,
+    threads: int,
+    shared: Collection[str],
 ) -> tuple[list[Site], Floats]:
-    """Of `sites`, with strides; and when the run is then cut. `own_ns` is when it was already."""
+    """Of `sites`, with strides; and when the run is then cut. `own_ns` is when it was already.
+
+    Several threads run the modules that are `shared`.
+    """
     search = _Search(trial, own_ns)
     costs = affordable(trial, cpu_ns, threads)
     # Sites that ran equally often, from the same moment on, are in one loop.
     distinct = {(trial.total(n), trial.growth[n][0][0]): n for n in reversed(costs)}
+    # The time between two passes is chance if they are different threads'. Over many it evens out.
+    least = 2 ** round(np.log2(RACING_PASSES * threads**0.5))
     options = [
         _Option(number, stride, costs[number])
         for number in sorted(distinct.values())
-        for stride in sorted(trial.strides(number, search.slice_ns))
+        for shortest in [least if sites[number].module in shared else 1]
+        for stride in sorted({max(s, shortest) for s in trial.strides(number, search.slice_ns)})
     ]
     chosen = search.choose(options)
     return [replace(sites[o.site], stride=o.stride) for o in chosen], search.cuts(chosen)
