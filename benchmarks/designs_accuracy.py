@@ -128,15 +128,28 @@ def stock_regions(
 class Replay:
     """A study whose regions take their figures from the whole run."""
 
-    def __init__(self, slices: Slices, truths: Mapping[str, tuple[Design, pd.DataFrame]]) -> None:
-        self._slices, self._truths = slices, truths
+    def __init__(
+        self,
+        slices: Slices,
+        truths: Mapping[str, tuple[Design, pd.DataFrame]],
+        events: Floats | None,
+    ) -> None:
+        self._slices, self._truths, self._events = slices, truths, events
         self._warmups = {n: simulator_of(d).warmups(slices, d) for n, (d, _) in truths.items()}
 
     def _simulated(self, name: str, places: Sequence[int]) -> Simulated:
         design, truth = self._truths[name]
         rows = zip(truth.iloc[list(places)].to_numpy(), self._warmups[name][places], strict=True)
+        drift = (
+            truth["instructions"].sum() - self._slices.instructions.sum()
+        ) / self._slices.interval
         outcomes = [
-            Outcome(dict(zip(truth.columns, counts.tolist(), strict=True)), "cycles", int(warmup))
+            Outcome(
+                dict(zip(truth.columns, counts.tolist(), strict=True)),
+                "cycles",
+                int(warmup),
+                drift=drift,
+            )
             for counts, warmup in rows
         ]
         totals = dict(zip(truth.columns, truth.sum().tolist(), strict=True))
@@ -145,7 +158,7 @@ class Replay:
     def study(self, regions: Sequence[Region]) -> Comparison:
         places = [region.first_slice for region in regions]
         simulated = {name: self._simulated(name, places) for name in self._truths}
-        return compare_designs("", regions, self._slices, simulated)
+        return compare_designs("", regions, self._slices, simulated, self._events)
 
 
 def replays(folder: Path, designs: Mapping[str, Design], args: argparse.Namespace) -> Iterator[Row]:
@@ -154,7 +167,8 @@ def replays(folder: Path, designs: Mapping[str, Design], args: argparse.Namespac
     if len(truths) < len(designs):
         return
     slices = read_slices(folder / "designs/slices.npz")
-    streams, replay = read_npz(folder / "designs/vectors.npz"), Replay(slices, truths)
+    streams = read_npz(folder / "designs/vectors.npz")
+    replay = Replay(slices, truths, event_counts(streams))
     lengths, code = slices.instructions.astype(np.float64), code_places(streams)
     terrains = {"phasepoint": Terrain(lengths, code, event_counts(streams), slices.unit)}
     if args.code_only:

@@ -86,7 +86,11 @@ class Study:
         slices, streams = self._slices, read_npz(self._folder / "designs/vectors.npz")
         lengths = slices.instructions.astype(float)
         terrain = Terrain(lengths, code_places(streams), event_counts(streams), slices.unit)
-        replay = Replay(slices, {n: (d, self._true_slices(n)) for n, d in self._designs.items()})
+        replay = Replay(
+            slices,
+            {n: (d, self._true_slices(n)) for n, d in self._designs.items()},
+            event_counts(streams),
+        )
         for seed in range(seeds):
             study = replay.study(choose(terrain, slices, list(self._designs.values()), seed, count))
             yield {"program": self._folder.name, **score(study, MISSES[self._simulator])}

@@ -157,6 +157,7 @@ rule estimate_designs:
         outcomes=study.outcomes,
         regions=rules.select_for_designs.output.regions,
         slices=rules.signature.output.slices,
+        vectors=rules.signature.output.vectors,
     output:
         comparison="results/{workload}/designs.json",
     log:
@@ -170,6 +171,7 @@ rule estimate_designs:
         {sys.executable:q} -m phasepoint estimate-designs {params.flags:q} \
             --regions {input.regions:q} \
             --slices {input.slices:q} \
+            --vectors {input.vectors:q} \
             --output {output.comparison:q} 2>{log:q}
         """
 

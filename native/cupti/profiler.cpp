@@ -39,6 +39,7 @@ private:
     // The lock is held over the launch, so that no other thread's read can split it.
     void before_launch(const Launch &launch) override {
         mutex_.lock();
+        is_slowed_ = is_counting_;
         if (wants(launch)) {
             counting([&] {
                 pause_tracing();
@@ -48,9 +49,12 @@ private:
             stop_counting();
         }
         phasepoint_announce(launch.name);
+        // CUPTI rewrites the kernel inside the launch, to count it or to trace it again.
+        if ((is_slowed_ |= is_counting_)) launch_began_ = seconds_now();
     }
 
     void after_launch(const Launch &launch, bool succeeded) override {
+        if (is_slowed_) charge_since(launch_began_);
         if (succeeded) {
             uint64_t slice = phasepoint_marker(PHASEPOINT_SOURCE, launch.name, launch.correlation);
             last_launch_ = launch.correlation;
@@ -167,6 +171,10 @@ private:
             gave_up_ = true;
             switch_off();
         }
+        charge_since(began);
+    }
+
+    void charge_since(double began) {
         double took = seconds_now() - began;
         spent_ += took;
         std::lock_guard lock(schedule_mutex_);
@@ -179,8 +187,8 @@ private:
     std::vector<Activity> notes_;
     uint32_t last_launch_ = 0;
     unsigned graphs_changing_ = 0;
-    double spent_ = 0;
-    bool is_counting_ = false, gave_up_ = false, finished_ = false;
+    double spent_ = 0, launch_began_ = 0;
+    bool is_counting_ = false, is_slowed_ = false, gave_up_ = false, finished_ = false;
 
     // CUPTI's own thread takes this lock, so it is never held over a call to CUPTI.
     std::mutex schedule_mutex_;

@@ -15,6 +15,7 @@ public:
     bool wants(std::string_view kernel, uint64_t warps, double now) {
         for (Purse *purse : {&for_new_, &for_known_}) purse->earn(now - last_launch_);
         last_launch_ = now;
+        if (!spare_launches_) paying_ = nullptr;
         Kind &kind = kinds_[key_of(kernel, warps)];
         has_new_kind_ |= !kind.launches++;
         launches_since_trial_++;
@@ -35,7 +36,7 @@ public:
         if (paying_) paying_->seconds -= seconds;
     }
 
-    void end_burst() { spare_launches_ = 0, paying_ = nullptr; }
+    void end_burst() { spare_launches_ = 0; }
 
     void note_count(std::string_view kernel, uint64_t warps, double instructions) {
         kinds_[key_of(kernel, warps)].counts.add(instructions / warps);
@@ -96,7 +97,7 @@ private:
     }
 
     std::unordered_map<uint64_t, Kind> kinds_;
-    Purse for_new_{1.5, 0.12, 1.5}, for_known_{0, 0.08, 0.2};
+    Purse for_new_{1.5, 0.12, 1.5}, for_known_{0, 0.06, 0.2};
     Purse *paying_ = nullptr;
     unsigned spare_launches_ = 0;  // 0 outside a burst
     double last_launch_ = 0, last_trial_ = 0;

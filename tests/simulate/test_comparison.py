@@ -7,8 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from phasepoint.estimate.designs import Simulated, compare_designs
+from phasepoint.estimate.drift import Drift
+from phasepoint.estimate.paired import Sample
 from phasepoint.formats.designs import Comparison, DesignResult, Figure, write_comparison
 from phasepoint.formats.outcomes import Outcome
+from phasepoint.formats.regions import Region
 from phasepoint.formats.reuse import read_slices
 from phasepoint.report.designs_verdict import geometric_mean, verdict
 from phasepoint.simulate.designs import DEFAULT_DESIGNS, read_designs
@@ -34,6 +37,33 @@ def compared(study, cold_share):
         for name, values in zip(designs, scaled, strict=True)
     }
     return compare_designs("w", study.regions, slices, simulated).designs["large"]
+
+
+def test_the_interval_allows_for_regions_that_a_longer_run_has_moved(study):
+    slices, designs = read_slices(study.folder / "slices.npz"), read_designs(DEFAULT_DESIGNS)
+    places = np.array([region.first_slice for region in study.regions])
+    # Misses peak in just the chosen slices, so that their neighbours all agree on too few.
+    misses = np.where(np.isin(np.arange(len(slices)), places), 3e4, 1e4)
+
+    def cycles(drift):
+        counts = [{"instructions": 1e5, "cycles": 1e5 + misses[at]} for at in places]
+        outcomes = [Outcome(each, "cycles", drift=drift) for each in counts]
+        simulated = {name: Simulated(design, outcomes) for name, design in designs.items()}
+        found = compare_designs("w", study.regions, slices, simulated, misses[:, None])
+        return found.designs["small"].metrics["cycles"]
+
+    still, moved = cycles(0), cycles(-1.5)
+    assert still.drift == pytest.approx(0)
+    assert moved.estimate == still.estimate
+    assert moved.drift > 0.03
+    assert moved.low < min(still.low, (1 - moved.drift) * still.estimate)
+
+
+def test_drift_is_what_moving_the_regions_does_to_the_estimate():
+    events = np.column_stack([np.ones(100), np.arange(100.0)])
+    regions = [Region(n, at, at, 1 / 3, 100 / 3) for n, at in enumerate((20, 50, 80))]
+    changes = Drift(regions, np.full(3, 2.5), events).changes(Sample(np.array([70.0, 100, 130])))
+    assert (changes.min(), changes.max()) == pytest.approx((-0.05, 0.05))
 
 
 def test_pairing_cancels_common_error_but_not_a_cold_start(study):

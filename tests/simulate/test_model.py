@@ -96,6 +96,7 @@ def test_the_intervals_hold_the_whole_run(study, outcomes):
     folder = study.folder
     words = ["--name=sweeps", f"--designs={json.dumps(DESIGNS)}", study.slices, "--validate"]
     words += [f"--regions={folder}/regions.csv", f"--output={folder}/designs.json"]
+    words += [f"--vectors={folder}/vectors.npz"]
     words += ["--simulations", *(str(folder / name) for name in DESIGNS)]
     assert main(["estimate-designs", *words]) == 0
     designs = json.loads((folder / "designs.json").read_text())["designs"]

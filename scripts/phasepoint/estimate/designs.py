@@ -1,18 +1,28 @@
 """`phasepoint estimate-designs`: the regions' outcomes in; `designs.json` out."""
 
 import argparse
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from phasepoint.estimate.estimator import Estimate, estimate_ratio, estimate_total, multipliers
+from phasepoint.estimate.drift import Drift, reach
+from phasepoint.estimate.estimator import (
+    Estimate,
+    Floats,
+    estimate_ratio,
+    estimate_total,
+    multipliers,
+)
 from phasepoint.estimate.paired import Sample, design_ratio
 from phasepoint.formats.designs import Comparison, DesignResult, Figure, write_comparison
 from phasepoint.formats.outcomes import INSTRUCTIONS, WHOLE, Outcome, outcome_file, read_outcome
 from phasepoint.formats.regions import Region, read_regions
 from phasepoint.formats.reuse import Slices, read_slices
+from phasepoint.formats.streams import read_npz
+from phasepoint.select.terrain import event_counts
 from phasepoint.simulate.designs import design_digest, parse_designs
 from phasepoint.simulators.design import Design
 from phasepoint.support.errors import InputError
@@ -55,16 +65,22 @@ class Simulated:
         return above / below if below else self.whole.counts.get(metric)
 
 
-def _widened(value: Estimate, cold_start: float, full: float | None) -> Figure:
-    """A bias does not shrink as chance does, so it is added in full."""
+def _widened(value: Estimate, cold_start: float, full: float | None, drift: float = 0) -> Figure:
+    """A bias does not shrink as chance does, so it is added in full. Drift is chance."""
     if value.low is None or value.high is None:
         return Figure(value.estimate, None, None, value.interval_reason, cold_start, full)
     margin = (cold_start + _RERUN_SHARE) * value.estimate
-    bounds = max(value.low - margin, 0), value.high + margin
-    return Figure(value.estimate, *bounds, None, cold_start, full)
+    below, above = (
+        math.hypot(bound - value.estimate, drift * value.estimate) + margin
+        for bound in (value.low, value.high)
+    )
+    bounds = max(value.estimate - below, 0), value.estimate + above
+    return Figure(value.estimate, *bounds, None, cold_start, full, drift)
 
 
-def _metrics(regions: Sequence[Region], slices: Slices, found: Simulated) -> dict[str, Figure]:
+def _metrics(
+    regions: Sequence[Region], slices: Slices, found: Simulated, drift: Drift
+) -> dict[str, Figure]:
     scale, cold_share = multipliers(regions), found.cold_share(regions, slices)
     figures = {}
     for name, sample in found.samples().items():
@@ -80,7 +96,8 @@ def _metrics(regions: Sequence[Region], slices: Slices, found: Simulated) -> dic
             else estimate_total(regions, above, name)
         )
         cold_start = cold_share + (doubt / value.estimate if value.estimate else 0)
-        figures[name] = _widened(value, cold_start, found.full(name))
+        moved = reach(drift.changes(sample))
+        figures[name] = _widened(value, cold_start, found.full(name), moved)
     return figures
 
 
@@ -90,13 +107,15 @@ def _ratio(
     ours: Figure,
     theirs: Figure,
     shared_bias: float,
+    drift: Drift,
 ) -> Figure:
     full = ours.full / theirs.full if ours.full is not None and theirs.full else None
     value = design_ratio(regions, *samples)
     # Regions that agree exactly show no scatter to pair, which leaves the two totals' own.
     if value.low is None and ours.low is not None and ours.high and theirs.low and theirs.high:
         return Figure(value.estimate, ours.low / theirs.high, ours.high / theirs.low, full=full)
-    return _widened(value, ours.cold_start + theirs.cold_start - shared_bias, full)
+    moved = reach(drift.changes(samples[0]) - drift.changes(samples[1]))
+    return _widened(value, ours.cold_start + theirs.cold_start - shared_bias, full, moved)
 
 
 def _require_one_build(name: str, found: Simulated) -> None:
@@ -107,9 +126,17 @@ def _require_one_build(name: str, found: Simulated) -> None:
 
 
 def compare_designs(
-    workload: str, regions: Sequence[Region], slices: Slices, simulated: Mapping[str, Simulated]
+    workload: str,
+    regions: Sequence[Region],
+    slices: Slices,
+    simulated: Mapping[str, Simulated],
+    events: Floats | None = None,
 ) -> Comparison:
-    metrics = {name: _metrics(regions, slices, found) for name, found in simulated.items()}
+    """`events` are the profile's, with a row for each slice."""
+    off = np.abs([[o.drift for o in found.outcomes] for found in simulated.values()]).max(axis=0)
+    known = np.column_stack([slices.instructions, *([] if events is None else [events])])
+    drift = Drift(regions, off, known.astype(np.float64))
+    metrics = {name: _metrics(regions, slices, found, drift) for name, found in simulated.items()}
     baseline_name, baseline = next(iter(simulated.items()))
     duration, total = baseline.outcomes[0].duration, int(slices.instructions.sum())
     designs = {}
@@ -136,7 +163,7 @@ def compare_designs(
                 ratios[metric] = Figure(1, 1, 1, full=1 if found.whole else None)
             else:
                 pair = samples[metric], base_samples[metric]
-                ratios[metric] = _ratio(regions, pair, ours, theirs, shared_bias)
+                ratios[metric] = _ratio(regions, pair, ours, theirs, shared_bias, drift)
         measured = sum(o.counts[INSTRUCTIONS] for o in found.outcomes)
         designs[name] = DesignResult(
             found.design.simulator,
@@ -169,6 +196,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--regions", type=Path, required=True, metavar="regions.csv")
     parser.add_argument("--slices", type=Path, required=True, metavar="slices.npz")
+    parser.add_argument("--vectors", type=Path, required=True, metavar="vectors.npz")
     parser.add_argument("--validate", action="store_true", help="add the whole run's figures")
     parser.add_argument("--output", type=Path, required=True, metavar="designs.json")
 
@@ -183,5 +211,6 @@ def run(args: argparse.Namespace) -> None:
         )
         for (name, design), folder in zip(designs.items(), args.simulations, strict=True)
     }
-    comparison = compare_designs(args.name, regions, read_slices(args.slices), simulated)
+    events = event_counts(read_npz(args.vectors))
+    comparison = compare_designs(args.name, regions, read_slices(args.slices), simulated, events)
     write_comparison(args.output, comparison)

@@ -23,6 +23,8 @@ class Figure:
     """The share of the estimate by which the interval was widened for imperfect warm-up."""
     full: float | None = None
     """From simulating the whole run. Stored only if that was done."""
+    drift: float = 0
+    """The 95% reach of what runs of another length do to the estimate, as a share of it."""
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,17 @@ class Outcome:
     """The SHA-256 of each file that a user's simulator read."""
     remedy: str = "Raise its max_warmup, or give a longer --interval."
     """What the user can do if the regions start too cold."""
+    drift: float = 0
+    """By how many slices the run that the region was captured in was longer than the profile."""
 
 
 def outcome_file(folder: Path, place: int | str) -> Path:
     return folder / f"{place}.json"
+
+
+def drift_file(capture: Path) -> Path:
+    """Holds that region's `drift`, if the simulator can tell."""
+    return capture.with_name(f"{capture.name}.drift")
 
 
 def write_outcome(path: Path, outcome: Outcome) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from phasepoint.formats.outcomes import WHOLE
+from phasepoint.formats.outcomes import WHOLE, drift_file
 from phasepoint.formats.regions import read_regions
 from phasepoint.formats.reuse import read_slices
 from phasepoint.record.recorder import Recorder
@@ -51,7 +51,10 @@ def run(args: argparse.Namespace) -> None:
             runner = partial(run_program, recorder, traces=Path(traces))
             if numbers:
                 wanted = {n: path for n in numbers if not (path := captured / str(n)).exists()}
-                simulator.capture(designs, source, slices, wanted, runner)
+                if length := simulator.capture(designs, source, slices, wanted, runner):
+                    drift = (length - int(slices.instructions.sum())) / slices.interval
+                    for path in wanted.values():
+                        write_text(drift_file(path), f"{drift}\n")
             else:
                 simulator.capture_whole(designs, source, slices, captured / WHOLE, runner)
     write_text(args.output, "".join(f"{place}\n" for place in places))

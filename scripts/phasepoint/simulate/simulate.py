@@ -13,7 +13,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from phasepoint.formats.outcomes import INSTRUCTIONS, PRINTED, WHOLE, Outcome, write_outcome
+from phasepoint.formats.outcomes import (
+    INSTRUCTIONS,
+    PRINTED,
+    WHOLE,
+    Outcome,
+    drift_file,
+    write_outcome,
+)
 from phasepoint.formats.reuse import DRIFT, read_slices
 from phasepoint.formats.secrets import find_secrets, hide
 from phasepoint.host.processes import kill_tree
@@ -126,7 +133,9 @@ def _simulate(design: Design, job: Job, args: argparse.Namespace) -> Outcome:
         raise InputError(
             f"it measured {measured:,.0f} instructions, not {job.instructions:,}. {cause}."
         )
-    return replace(outcome, files=files)
+    noted = job.capture and drift_file(job.capture)
+    drift = float(noted.read_text()) if noted and noted.exists() else 0
+    return replace(outcome, files=files, drift=drift)
 
 
 def run(args: argparse.Namespace) -> None:

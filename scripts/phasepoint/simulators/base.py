@@ -125,8 +125,11 @@ class Runnable(Simulator, Generic[D]):
         slices: Slices,
         wanted: Mapping[int, Path],
         run: Callable[[Invocation], Path],
-    ) -> None:
-        """Make each slice's file, for all the designs. `run` gives the folder of a run's traces."""
+    ) -> int | None:
+        """Make each slice's file, for all the designs. `run` gives the folder of a run's traces.
+
+        Returns the instructions that the program ran, if they may differ from the profile's.
+        """
         raise NotImplementedError
 
     def captures_whole(self, designs: Sequence[D], trace: Path | None) -> bool:

@@ -48,7 +48,7 @@ class ChampSim(Runnable[ChampSimDesign]):
         from phasepoint.simulators.champsim.profile import describe
         from phasepoint.simulators.champsim.sources import read_source
 
-        return read_source(source, run, lambda blocks: describe(blocks, source.interval))
+        return read_source(source, run, lambda blocks: describe(blocks, source.interval))[1]
 
     def largest_cache(self, design: ChampSimDesign) -> int:
         return design.largest_cache
@@ -66,13 +66,15 @@ class ChampSim(Runnable[ChampSimDesign]):
         slices: Slices,
         wanted: Mapping[int, Path],
         run: RunProgram,
-    ) -> None:
+    ) -> int | None:
         from phasepoint.simulators.champsim.regions import Cutter
         from phasepoint.simulators.champsim.sources import read_source
 
         with _scratch_beside(next(iter(wanted.values()))) as scratch:
             cutter = Cutter(Path(scratch), slices, wanted, Warming.of(designs))
-            cutter.keep(read_source(source, run, cutter.cut, slices))
+            length, cut = read_source(source, run, cutter.cut, slices)
+            cutter.keep(cut)
+        return length
 
     def captures_whole(self, designs: Designs, trace: Path | None) -> bool:
         return trace is None
@@ -84,9 +86,8 @@ class ChampSim(Runnable[ChampSimDesign]):
         from phasepoint.simulators.champsim.sources import read_source
 
         with _scratch_beside(path) as scratch:
-            read_source(source, run, lambda blocks: store(blocks, Path(scratch)), slices).replace(
-                path
-            )
+            _, stored = read_source(source, run, lambda b: store(b, Path(scratch)), slices)
+            stored.replace(path)
 
     def simulate(
         self, design: ChampSimDesign, job: Job, run: Callable[[Invocation], None]

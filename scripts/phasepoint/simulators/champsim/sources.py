@@ -82,10 +82,11 @@ def read_source(
     run: Callable[[Invocation], Path],
     reader: Reader[T],
     profiled: Slices | None = None,
-) -> T:
+) -> tuple[int | None, T]:
+    """The instructions that the program ran, if it did; and what `reader` made of them."""
     if source.trace:
-        return reader(read_trace(source.trace))
+        return None, reader(read_trace(source.trace))
     length, result = _read_busiest(run, source.interval, reader)
     if profiled:
         require_same_run(np.array([length]), profiled)
-    return result
+    return length, result

@@ -63,7 +63,7 @@ class Model(Runnable[ModelDesign]):
         slices: Slices,
         wanted: Mapping[int, Path],
         run: Callable[[Invocation], Path],
-    ) -> None:
+    ) -> int:
         last = {number: number for number in wanted} | {len(slices) - 1: _TO_THE_END}
         regions = [f"--region={number},{last[number]}" for number in sorted(wanted)]
         folder = run(_observing(slices, [f"--depth={_history_lines(designs)}", *regions]))
@@ -82,6 +82,7 @@ class Model(Runnable[ModelDesign]):
             ):
                 shutil.copyfileobj(plain, packed)
             raw.unlink()
+        return int(rows[:, 0].sum())
 
     def command(self, design: ModelDesign, job: Job) -> Invocation:
         if job.slice is None:
