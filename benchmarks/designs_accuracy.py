@@ -139,7 +139,11 @@ class Replay:
 
     def _simulated(self, name: str, places: Sequence[int]) -> Simulated:
         design, truth = self._truths[name]
-        rows = zip(truth.iloc[list(places)].to_numpy(), self._warmups[name][places], strict=True)
+        rows = zip(
+            truth.iloc[np.minimum(places, len(truth) - 1)].to_numpy(),
+            self._warmups[name][places],
+            strict=True,
+        )
         drift = (
             truth["instructions"].sum() - self._slices.instructions.sum()
         ) / self._slices.interval

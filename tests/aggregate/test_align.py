@@ -70,6 +70,35 @@ def test_another_choice_of_kernel_is_matched_by_position(instead):
     assert (found.agreement[-595:][2::6] == Agreement.POSITION).all()
 
 
+def test_another_choice_for_layer_after_layer_is_matched_by_position():
+    """No eight launches in a row agree, and both runs transpose equally often but elsewhere."""
+
+    def run(engine, transposing):
+        layers = (
+            [
+                *[("transpose", 0)] * (n == transposing),
+                (f"{engine}{n}", 50 + n),
+                ("norm", n),
+                ("relu", 9),
+            ]
+            for n in range(1, 21)
+        )
+        return [one for layer in layers for one in layer] * 30 + END
+
+    profiled = run("a", 2)
+    found, values, _ = align(profiled, run("b", 17))
+    steady = np.array([name in ("norm", "relu") for name, _ in profiled])
+    assert values[steady].tolist() == np.array(times(profiled))[steady].tolist()
+    assert not found.lonely.any()
+
+
+def test_a_choice_that_also_moves_a_launch_keeps_its_time():
+    profiled = STEP * 100 + END
+    moved = [*STEP[:2], *STEP[3:5], ("other", 300), STEP[5]]
+    _, values, surplus = align(profiled, moved * 100 + END)
+    assert values.tolist() == times(profiled) and not surplus.any()
+
+
 def test_inner_loops_that_vary_keep_each_step_with_its_own():
     def run(seed):
         inner = np.random.default_rng(seed).integers(30, 33, 40)

@@ -47,10 +47,11 @@ class Alignment:
         own = totals[self.groups] / np.bincount(self.groups, minlength=slices)[self.groups]
         own[missing] = np.median(own[~missing])
         steady = np.arange(slices) >= self.settled
-        for known in (~missing, ~missing & steady):
+        # A tuner's trial of a kernel says little of its place in the loop.
+        for known, wanting in ((~missing, missing & ~steady), (~missing & steady, missing)):
             calls = np.bincount(markers, known)
             means = np.bincount(markers, own * known) / np.maximum(calls, 1)
-            own = np.where(missing & (calls[markers] > 0), means[markers], own)
+            own = np.where(wanting & (calls[markers] > 0), means[markers], own)
         whole = np.ceil(own).astype(np.int64)
         extra = np.bincount(self.rows, values * self.lonely, slices).astype(np.int64)
         return whole, extra - whole * missing
@@ -198,6 +199,13 @@ class Aligner:
     def _grouped(self, partners: Ints, settled: int) -> Alignment:
         """A short gap in both runs is one's choice of kernels in place of the other's."""
         rows, lacking, own, extra = _gaps(partners, len(self.profiled))
+        # A choice may also move a launch past a few others, which leaves one gap in each run.
+        alone = np.sign(lacking) - np.sign(extra)
+        near = (alone[:-1] * alone[1:] < 0) & (np.diff(rows) <= LONGEST_REPLACEMENT)
+        at = np.flatnonzero(near & self.launching[self.profiled[rows[:-1]]])
+        at = at[ranks_among_equals(at - np.arange(len(at))) % 2 == 0] if len(at) else at
+        ours, theirs = at + (alone[at] < 0), at + (alone[at] > 0)
+        own[ours], extra[ours] = own[theirs], extra[theirs]
         short = (np.minimum(lacking, extra) > 0) & (
             np.maximum(lacking, extra) <= LONGEST_REPLACEMENT
         )

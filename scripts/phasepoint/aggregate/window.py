@@ -24,9 +24,10 @@ from phasepoint.formats.vectors import read_streams
 from phasepoint.formats.window import Window, write_window
 from phasepoint.support.errors import InputError
 
+Ints = NDArray[np.int64]
 Work = Mapping[str, NDArray[np.float64]]
-"""By stream: each slice's instructions. HOST_SECONDS may stand in for the CPU's."""
-HOST_SECONDS = "host seconds"
+"""By stream: each slice's instructions. HOST_SECONDS or CPU_TIME may stand in for the CPU's."""
+HOST_SECONDS, CPU_TIME = "host seconds", "CPU time"
 
 RECURRING_CALLS = 10
 FIRST_PASS_SHARE = 0.05
@@ -41,21 +42,27 @@ class Allowance:
     """Of each stream's instructions."""
     host_instructions: float
     """More for a GPU program, whose host imports, reads and writes while the device waits."""
+    host_ns: float
+    """The same, where the host's CPU time was sampled."""
     host_seconds: float
-    """The same, where the host's instructions were not counted."""
+    """The same, where the host was not profiled."""
 
     def covers(self, work: Work, rows: slice) -> bool:
         # Unless the device does far more than that, the host's part may be the work.
-        host = min(self.host_instructions, 0.1 * work["gpu"].sum()) if "gpu" in work else 0
-        more = {"cpu": host, HOST_SECONDS: self.host_seconds}
+        most = 0.1 * work["gpu"].sum() if "gpu" in work else 0
+        more = {
+            "cpu": min(self.host_instructions, most),
+            CPU_TIME: min(self.host_ns, most),
+            HOST_SECONDS: self.host_seconds,
+        }
         return all(
             counts[rows].sum() <= self.share * counts.sum() + more.get(name, 0)
             for name, counts in work.items()
         )
 
 
-START_UP = Allowance(share=0.03, host_instructions=1e10, host_seconds=60)
-SHUT_DOWN = Allowance(share=0.003, host_instructions=2e8, host_seconds=5)
+START_UP = Allowance(share=0.03, host_instructions=1e10, host_ns=2e10, host_seconds=60)
+SHUT_DOWN = Allowance(share=0.003, host_instructions=2e8, host_ns=3e9, host_seconds=5)
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -98,22 +105,27 @@ def program_work(
             columns = loader["column"][loader["stream"] == stream.name].to_numpy()
             if len(columns):
                 work[stream.name] -= stream.counts[:, columns].sum(axis=1)
+    if notes and notes.cpu_unit == CPU_TIME and "cpu" in work:
+        work[CPU_TIME] = work.pop("cpu")
     if notes and len(notes.marker_ns) and work.keys() == {"gpu"}:
         # With no CPU profiler, the host ran at its own speed.
         work[HOST_SECONDS] = np.diff(notes.marker_ns, prepend=0) / 1e9
     return work
 
 
-def default_window(markers: Sequence[str], work: Work) -> Window:
+def default_window(markers: Sequence[str], work: Work, graphs: Ints | None = None) -> Window:
     """The run without its start-up and shut-down, at each end where they can be told."""
     last = len(markers) - 1
-    names, (numbers,) = numbered(markers)
+    _, (numbers,) = numbered(markers)
+    if graphs is not None:
+        # A graph is made after its kernels' first launches, and its own first launch is cold too.
+        numbers = pd.factorize(numbers * (int(graphs.max()) + 1) + graphs)[0]
     recurring = np.bincount(numbers) >= RECURRING_CALLS
     # A simulator's intervals have no cold launches to skip.
     if not work or not recurring.any() or markers[0] == INTERVAL:
         return Window(0, last)
     # Markers are numbered in the order of their first calls.
-    firsts = np.searchsorted(np.maximum.accumulate(numbers), np.arange(len(names)))[recurring]
+    firsts = np.searchsorted(np.maximum.accumulate(numbers), np.flatnonzero(recurring))
     horizon = firsts[0] + FIRST_PASS_SHARE * len(markers)
     # After the loop's first, cold pass; or at the loop; or after the first marker.
     starts = (int(firsts[firsts <= horizon][-1]) + 1, int(firsts[0]), 1)
@@ -146,7 +158,12 @@ def _settled(run: Path) -> int:
 
 
 def find_window(
-    markers: Sequence[str], work: Work, begin: str | None, end: str | None, settled: int = 0
+    markers: Sequence[str],
+    work: Work,
+    begin: str | None,
+    end: str | None,
+    settled: int = 0,
+    graphs: Ints | None = None,
 ) -> Window:
     begin = begin or (BEGIN if BEGIN in markers else None)
     end = end or (END if END in markers else None)
@@ -163,7 +180,11 @@ def find_window(
         )
     # An edge that the user left open is judged by the work on the user's side of the other edge.
     rows = slice(first, last + 1)
-    inner = default_window(markers[rows], {name: counts[rows] for name, counts in work.items()})
+    inner = default_window(
+        markers[rows],
+        {name: counts[rows] for name, counts in work.items()},
+        None if graphs is None else graphs[rows],
+    )
     return Window(
         first if begin else first + inner.first_slice, last if end else first + inner.last_slice
     )
@@ -187,6 +208,9 @@ def run(args: argparse.Namespace) -> None:
     blocks = read_blocks(args.blocks) if args.blocks else None
     work = program_work(streams, blocks, read_timed_notes(args.notes) if args.notes else None)
     settled = max(map(_settled, args.runs), default=0)
-    if timed := columns_beside(args.markers, len(markers), "stopwatch"):
-        settled = max(settled, after_timed_trials(numbered(markers)[1][0], timed["stopwatch"]))
-    write_window(args.output, find_window(markers, work, args.begin, args.end, settled))
+    columns = columns_beside(args.markers, len(markers), "stopwatch", "graph")
+    if "stopwatch" in columns:
+        settled = max(settled, after_timed_trials(numbered(markers)[1][0], columns["stopwatch"]))
+    write_window(
+        args.output, find_window(markers, work, args.begin, args.end, settled, columns.get("graph"))
+    )
