@@ -10,6 +10,7 @@ workloads:
     scratch: true
     threads: 2
     markers: openmp
+    cpu_profiler: native
     # The wall time of the main loop, which mdrun prints after the time of all cores.
     reported_time: 'Time: +\S+ +(\S+)'
 
@@ -19,6 +20,7 @@ workloads:
     command: >-
       results/_inputs/gromacs-small/gmx mdrun -s results/_inputs/gromacs-small/run.tpr
       -ntmpi 1 -notunepme -dlb no -nstlist 20 -noconfout -nsteps 100 -nb cpu
+    cpu_profiler: valgrind
     timing: {pilots: 1, runs: 2, baselines: 1}
 
   # XPU-Point's six ways to divide the work between CPU and GPU.

@@ -13,11 +13,14 @@ from phasepoint.backends import BACKENDS
 from phasepoint.backends.base import Launch
 
 PROFILERS = ("bare", "native", "ptrace", "valgrind", "exp-bbv")
+WHOLE_RUN_NS = 15 * 10**9
 
 
 def seconds(args: argparse.Namespace, command: list[str], profiler: str, traces: Path) -> float:
     """Of one run; not a number if it fails. `ptrace` is native without perf_event_open."""
-    launch = Launch(traces, True, {"interval": "10000000"}, os.environ)
+    # The sampler takes the rate of a whole run, of which this is a short form.
+    options = {"interval": "10000000", "cpu_ns": str(WHOLE_RUN_NS)}
+    launch = Launch(traces, True, options, os.environ)
     if profiler == "exp-bbv":
         launch.variables["OMP_WAIT_POLICY"] = "passive"
         launch.wrappers += [str(args.valgrind.absolute()), "--tool=exp-bbv", "--fair-sched=yes"]

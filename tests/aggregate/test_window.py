@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from phasepoint.aggregate.start_up import after_timed_trials
 from phasepoint.aggregate.window import find_window, program_work
 from phasepoint.cli import main
 from phasepoint.formats.blocks import ProfileNotes
@@ -150,3 +151,28 @@ def test_the_window_begins_after_xlas_tuner_though_every_run_has_it():
     markers = [*tuner * 80, *loop, *tuner, *loop, "EXIT"]
     assert 240 <= even(markers).first_slice <= 242
     assert even(markers, begin="gemm_fusion#2").first_slice == 4
+
+
+def test_a_tuner_is_told_from_a_benchmark_and_from_a_timed_loop():
+    def start(launches, read_every):
+        stopwatch = np.array([read_every(at) for at in range(len(launches))], int)
+        return after_timed_trials(np.array(launches), stopwatch)
+
+    tuned = [*range(20), *[3, 11] * 100]
+    assert start(tuned, lambda at: at < 20) == 20
+    assert start(tuned, lambda at: at < 20 or at % 2) == 20
+    assert start(np.repeat(range(20), 10), lambda at: at % 10 == 9) == 0
+    assert start([0, 1] * 100, lambda at: at % 2) == 0
+
+
+def test_start_up_ends_after_the_first_launch_of_a_graph():
+    markers = [*["a", "b"] * 203, "EXIT"]
+    graphs, work = np.repeat([0, 2, 0], [6, 400, 1]), {"gpu": np.r_[np.ones(406), 0]}
+    assert find_window(markers, work, None, None).first_slice == 2
+    assert find_window(markers, work, None, None, graphs=graphs).first_slice == 8
+
+
+def test_a_sampled_host_may_take_a_second_to_shut_down():
+    markers = [*["a"] * 100, "EXIT"]
+    work = {"gpu": np.r_[np.full(100, 1e9), 0], "CPU time": np.r_[np.full(100, 1e7), 1e9]}
+    assert find_window(markers, work, None, None).last_slice == 99

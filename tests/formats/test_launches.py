@@ -101,6 +101,12 @@ def test_launches_come_in_the_hosts_order_without_copies(read, tool):
     assert_is_the_run(read(gzip.compress(f"\ufeff{TEXTS[tool]}".replace("\n", "\r\n").encode())))
 
 
+def test_kernels_that_share_a_call_are_a_graphs(read):
+    assert not read(TEXTS["pytorch"]).in_graph.any()
+    replayed = TEXTS["pytorch"].replace('"correlation": 3', '"correlation": 2')
+    assert read(replayed).in_graph.tolist() == [False, False, True, True]
+
+
 def test_a_database_is_read_and_its_gpus_come_in_turn(tmp_path):
     assert_is_the_run(read_trace(database(tmp_path / "one?.sqlite")))
     two = read_trace(database(tmp_path / "two.sqlite", gpus=(3, 1)))

@@ -40,6 +40,9 @@ def with_open_graphs(process: Process, place: str) -> Process:
             f"{place}: the device gave no times for the kernels of "
             f"{process.names[names[hidden[0]]]}. Run it again, with no other profiler attached."
         )
+    # A timing run has each kernel's time in a second file too.
+    if np.isin(process.kernel_times["launch"], process.stamps["launch"][graphs]).sum() > len(calls):
+        raise InputError(f"{place}: the records of its graphs are cut short. Run it again.")
     kernels = kernels[_in_order(kernels, calls)]
     sizes = np.ones(len(names), np.int64)
     sizes[graphs] = np.bincount(calls, minlength=len(names))[graphs]

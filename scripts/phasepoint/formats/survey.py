@@ -1,4 +1,4 @@
-"""`survey.json`: where a program's runs are cut, and whether its profile must be native."""
+"""`survey.json`: where a program's runs are cut, and whether its profile is to be native."""
 
 import json
 from collections.abc import Iterable
@@ -39,7 +39,9 @@ class Survey:
     sites: list[Site] = field(default_factory=list)
     """The markers that were found in the program's code, to go with those."""
     native: bool = False
-    """Whether Valgrind would fail, or run other code than the program does by itself."""
+    """Whether the run is long enough to be sampled, or Valgrind would not run its real code."""
+    cpu_ns: int = 0
+    """The first run's CPU time, as its samples put it."""
 
 
 def sites_as_text(sites: Iterable[Site]) -> str:
@@ -58,9 +60,3 @@ def read_survey(path: Path) -> Survey:
     fields = read_json(path, FORMAT_VERSION)
     sites = [Site(**site) for site in fields.pop("sites", [])]
     return Survey(**fields, sites=sites)
-
-
-def count_surveyed(path: Path) -> int | None:
-    """How many of those markers the first run passed."""
-    survey = read_survey(path)
-    return survey.seen.get(survey.markers) or None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from phasepoint.backends.valgrind import Valgrind
 from phasepoint.formats.runs import write_run
-from phasepoint.formats.survey import count_surveyed
+from phasepoint.formats.survey import Survey, read_survey
 from phasepoint.record.program_log import tail
 from phasepoint.record.recorder import Recorder, add_recording_arguments
 from phasepoint.record.timing import add_steady_arguments, steadied
@@ -48,8 +48,10 @@ def _stopped(valgrind: Valgrind, log: Path) -> bool:
 
 def run(args: argparse.Namespace) -> None:
     folder = args.output.absolute().parent
-    survey = folder / "survey.json"
-    expected = count_surveyed(survey) if survey.exists() else None
+    surveyed = folder / "survey.json"
+    survey = read_survey(surveyed) if surveyed.exists() else Survey("none")
+    expected = survey.seen.get(survey.markers) or None
+    args.option = [*args.option, ("cpu_ns", str(survey.cpu_ns))]
     step = f"profiling {args.workload.absolute().parent.name}"
     recorder = Recorder(args, step, expected)
     try:

@@ -33,6 +33,8 @@ from phasepoint.support.errors import InputError
 COARSE_SHARE, COARSE_NATIVE_SHARE = 0.2, 0.03
 """Of the CPU time, in long slices. The first applies where more markers cost the exact counts."""
 LEAST_SEARCHED_NS = 0.4e9
+LONG_RUN_NS = 2e9
+"""From this much CPU time on, samples select as well as exact counts do (docs/results.md)."""
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -99,9 +101,13 @@ class _FirstRun:
         is_coarse = self.long_ns(plain, 0) >= COARSE_SHARE * self.cpu_ns
         return choose(seen) if is_coarse else plain
 
+    def is_one_cpu_program(self, markers: str) -> bool:
+        elsewhere = {*_numbers(markers)} & {*LAUNCH_SOURCES, *COLLECTIVE_SOURCES}
+        return not self.has_ranks and not elsewhere
+
     def needs_loops(self, markers: str, share: float) -> bool:
         # A device's work shows in no sample, and ranks would each count on their own.
-        if self.has_ranks or {*_numbers(markers)} & {*LAUNCH_SOURCES, *COLLECTIVE_SOURCES}:
+        if not self.is_one_cpu_program(markers):
             return False
         return self.long_ns(markers) >= max(share * self.cpu_ns, LEAST_SEARCHED_NS)
 
@@ -170,7 +176,8 @@ def run(args: argparse.Namespace) -> None:
     first = _run_once(recorder, args.output)
     seen, functions = first.seen(), sampled_functions(first.places)
     markers = "none" if forced else first.own_markers(seen)
-    native = differs_under_valgrind(first.places, functions)
+    is_long = first.is_one_cpu_program(markers) and first.cpu_ns >= LONG_RUN_NS
+    native = is_long or differs_under_valgrind(first.places, functions)
     share = COARSE_NATIVE_SHARE if native else COARSE_SHARE
     sites, failure = [], None
     if forced or (args.search == "auto" and first.needs_loops(markers, share)):
@@ -185,6 +192,12 @@ def run(args: argparse.Namespace) -> None:
             if forced:
                 raise InputError(f"No markers were found in {name}: {error}") from None
             failure = error
-    survey = Survey(Native.markers if sites and markers == "none" else markers, seen, sites, native)
+    survey = Survey(
+        Native.markers if sites and markers == "none" else markers,
+        seen,
+        sites,
+        native,
+        round(first.cpu_ns),
+    )
     print(_describe(name, survey, recorder, failure), file=sys.stderr)
     write_survey(args.output, survey)

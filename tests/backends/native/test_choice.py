@@ -9,7 +9,7 @@ from phasepoint.formats.runs import read_run
 from phasepoint.formats.survey import Site, Survey, read_survey, write_survey
 from phasepoint.pipeline.config import read_settings
 from phasepoint.pipeline.kept_profile import keeping_exact_profile
-from phasepoint.pipeline.plan import Plan
+from phasepoint.pipeline.plan import BACK_ENDS, Plan
 from phasepoint.pipeline.workloads import Workloads
 
 FOUND = Survey("loops", sites=[Site("xz", 16, 16, "b801000000", 0, 64)])
@@ -24,6 +24,13 @@ def test_avx512_in_busy_code_calls_for_a_native_profile(
     steps.declare(subject(), mode)
     in_process(*steps.words("survey", "--search=never", "--output=survey.json"))
     assert read_survey(tmp_path / "survey.json").native == native
+
+
+def test_a_long_run_is_sampled(subject, steps, in_process, monkeypatch, tmp_path):
+    monkeypatch.setattr("phasepoint.record.survey.LONG_RUN_NS", 1e7)
+    steps.declare(subject(), "serial")
+    in_process(*steps.words("survey", "--search=never", "--output=survey.json"))
+    assert read_survey(tmp_path / "survey.json").native
 
 
 @pytest.mark.skipif("sha_ni" not in Path("/proc/cpuinfo").read_text(), reason="no SHA extensions")
@@ -59,3 +66,27 @@ def test_an_exact_profile_is_made_on_request_and_then_kept(
     plan = Plan.after(Workloads(read_settings([config]))["xz"], survey)
     plan = keeping_exact_profile(plan, tmp_path)
     assert (plan.cpu_profiler, plan.markers) == chosen
+
+
+@pytest.mark.parametrize(
+    ("asked", "earlier", "chosen"),
+    [
+        ("", None, ("native", "bursts")),
+        ("gpu_profiler: nvbit", None, ("native", "instructions")),
+        ("", {BACK_ENDS: "markers 1, cupti 1, valgrind 1"}, ("valgrind", "instructions")),
+        ("", {BACK_ENDS: "markers 1, cupti 1, native 1"}, ("native", "instructions")),
+        ("", {BACK_ENDS: "cupti 1, native 1", "gpu_counts": "bursts"}, ("native", "bursts")),
+        ("gpu_counts: bursts", {BACK_ENDS: "cupti 1, native 1"}, ("native", "bursts")),
+    ],
+)
+@pytest.mark.parametrize("survey", [None, Survey("cuda")])
+def test_a_cuda_program_is_counted_in_bursts_unless_it_has_exact_counts(
+    tmp_path, survey, asked, earlier, chosen
+):
+    (config := tmp_path / "config.yaml").write_text(f"workloads: {{xz: {{command: xz, {asked}}}}}")
+    write_origin(tmp_path / "survey.json", SURVEYED)
+    if earlier:
+        write_origin(tmp_path / "profile", replace(SURVEYED, settings=earlier))
+    plan = Plan(Workloads(read_settings([config]))["xz"], "cuda", survey)
+    plan = keeping_exact_profile(plan, tmp_path)
+    assert (plan.cpu_profiler, plan.gpu_counts) == chosen

@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from phasepoint.backends.ncu import NsightCompute
+from phasepoint.formats.differences import Agreement
+from phasepoint.formats.long_tables import write_long_table
 from phasepoint.formats.workload import Workload, write_workload
 from phasepoint.host.toolchain import Tool, read_tool
 from phasepoint.record.receipts import write_receipt
@@ -79,3 +81,13 @@ def test_a_warm_up_starts_cold_unless_it_reaches_the_region_before(count, tmp_pa
 def test_a_run_that_misses_a_region_leaves_no_result(count, tmp_path):
     assert "never reached slice 3" in count([(3, 3)], launched=["a", "b"], status=2)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_kernel_that_a_tuner_tries_more_often_is_found_from_its_neighbour(count, tmp_path):
+    agreement = [Agreement.MARKER if marker == "a" else Agreement.CALL for marker in MARKERS]
+    write_long_table(tmp_path / "timing/pilot1.parquet", {"agreement": list(map(int, agreement))})
+    usual = MARKERS[:2] + MARKERS[3:-1]
+    assert count([(6, 6)], launched=["a", "a", *usual]) == {6: 7}
+    other = [*usual[:5], "c", *usual[6:]]
+    assert "run launched c" in count([(6, 6)], launched=other, status=2)
+    assert "agree on no call" in count([(0, 0)], status=2)

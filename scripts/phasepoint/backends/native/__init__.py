@@ -12,7 +12,9 @@ from phasepoint.host.toolchain import Tool, run_tool
 from phasepoint.support.errors import InputError
 from phasepoint.support.shipped import NATIVE
 
-PERIOD_NS, SURVEY_PERIOD_NS = 200_000, 500_000
+SHORTEST_PERIOD_NS, SURVEY_PERIOD_NS, LONGEST_PERIOD_NS = 200_000, 500_000, 1_000_000
+WANTED_SAMPLES = 20_000
+"""In a virtual machine a sample can cost 40 µs, so a long run takes them less often."""
 SOURCES = NATIVE / "tracer"
 
 
@@ -23,7 +25,8 @@ def _working_means(tracer: Path) -> list[str]:
 
 class Native(MarkerSource, Profiler):
     """Its options: `sites`, the markers that were found; `trial`, to count them instead of
-    stamping them; and `survey`, to sample a run that is no profile."""
+    stamping them; `survey`, to sample a run that is no profile; and `cpu_ns`, the CPU time that
+    the survey saw."""
 
     name = "native"
     purpose = "markers in any binary, and CPU vectors at native speed"
@@ -72,7 +75,9 @@ class Native(MarkerSource, Profiler):
         # A survey asks where the time goes.
         usable = [m for m in _working_means(self.tracer) if launch.profiling or m != "counters"]
         launch.uses_ptrace |= usable == ["ptrace"]
-        period_ns = PERIOD_NS if launch.profiling else SURVEY_PERIOD_NS
+        suited = int(launch.options.get("cpu_ns", 0)) // WANTED_SAMPLES
+        suited = min(max(suited, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS)
+        period_ns = suited if launch.profiling else SURVEY_PERIOD_NS
         return [f"--sample={usable[0]}", f"--period={period_ns}"] if usable else []
 
     def _marker_flags(self, launch: Launch) -> list[str]:

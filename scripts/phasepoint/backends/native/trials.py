@@ -19,7 +19,7 @@ MOST_MARKERS = 16
 COUNT_NS, CONTENDED_COUNT_NS = 10, 50
 """Allowed for each execution of a site, in one thread or in several at once."""
 MOST_OVERHEAD = 0.01
-RACING_PASSES = 6
+RACING_PASSES, MOST_SHARED_PHASE = 6, 0.2
 # What these add to the cost of a cut, which is 2 for equal slices of the wanted length.
 MARKER_COST, MOST_OVERHEAD_COST = 0.2, 1.0
 
@@ -47,6 +47,15 @@ class Trial:
         before = np.append(0, counts)[at]
         start, end = self.ns[readings[at] - 1], self.ns[readings[at]]
         return np.asarray(start + (end - start) * (wanted - before) / (counts[at] - before))
+
+    def burst(self, site: int) -> float:
+        """How many of its executions usually come at once, after a pause."""
+        readings, counts = self.growth[site]
+        firsts = np.flatnonzero(np.diff(readings, prepend=-1) > 1)
+        is_steady = np.median(np.diff(readings, prepend=-1)) <= 1
+        return (
+            1 if is_steady else float(np.diff(np.r_[0, counts][np.r_[firsts, len(counts)]]).mean())
+        )
 
     def strides(self, site: int, slice_ns: float) -> set[int]:
         """Those that suit its usual rate, its slower stretches and its mean rate."""
@@ -83,6 +92,8 @@ class _Option:
     stride: int
     overhead: float
     """A share of the run's CPU time."""
+    races: bool
+    """Whether several threads pass it."""
 
 
 class _Search:
@@ -108,11 +119,20 @@ class _Search:
         slices = float((lengths**2 + 1).sum() / lengths.sum())
         return slices + MARKER_COST * len(options) + MOST_OVERHEAD_COST * overhead
 
+    def _cuts_by_chance(self, option: _Option, racing: Floats) -> bool:
+        """Sites that threads pass at the same time keep no order, so each needs its own phase."""
+        passes = self.trial.passes(option.site, option.stride)
+        if not option.races or len(racing) == 2 or not len(passes):
+            return False
+        slices = np.searchsorted(racing, passes)
+        return bool(np.mean(np.bincount(slices)[slices] < RACING_PASSES) > MOST_SHARED_PHASE)
+
     def best_addition(self, chosen: list[_Option], options: Sequence[_Option]) -> list[_Option]:
         cuts, used = self.cuts(chosen), {option.site for option in chosen}
+        racing = self.cuts([option for option in chosen if option.races], self.trial.ns[[0, -1]])
         best, least = chosen, self.cost(chosen, cuts)
         for option in options:
-            if option.site not in used:
+            if option.site not in used and not self._cuts_by_chance(option, racing):
                 cost = self.cost([*chosen, option], self.cuts([option], cuts))
                 if cost < least:
                     best, least = [*chosen, option], cost
@@ -154,13 +174,13 @@ def choose_markers(
     costs = affordable(trial, cpu_ns, threads)
     # Sites that ran equally often, from the same moment on, are in one loop.
     distinct = {(trial.total(n), trial.growth[n][0][0]): n for n in reversed(costs)}
-    # The time between two passes is chance if they are different threads'. Over many it evens out.
-    least = 2 ** round(np.log2(RACING_PASSES * threads**0.5))
-    options = [
-        _Option(number, stride, costs[number])
-        for number in sorted(distinct.values())
-        for shortest in [least if sites[number].module in shared else 1]
-        for stride in sorted({max(s, shortest) for s in trial.strides(number, search.slice_ns)})
-    ]
+    options: list[_Option] = []
+    for number in sorted(distinct.values()):
+        strides, races = trial.strides(number, search.slice_ns), sites[number].module in shared
+        if races:
+            # The time from one thread's pass to another's is chance. Over many, it evens out.
+            least = 2 ** round(np.log2(RACING_PASSES * threads**0.5 * trial.burst(number)))
+            strides = {max(stride, least) for stride in strides}
+        options += [_Option(number, stride, costs[number], races) for stride in sorted(strides)]
     chosen = search.choose(options)
     return [replace(sites[o.site], stride=o.stride) for o in chosen], search.cuts(chosen)

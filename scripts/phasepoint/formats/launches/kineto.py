@@ -107,7 +107,7 @@ def _read(path: Path, file: TextIO) -> Trace:
     trace = Trace(path, "PyTorch's profiler", list(names), kernels.astype(np.int64), sizes, times)
     devices = label_devices(gpus.astype(np.int64), np.zeros(len(gpus)))
     trace = replace(trace, copies_ns=copies or None, starts_late=True)
-    return in_launch_order(trace, (calls, starts), *devices)
+    return in_launch_order(trace, (calls, starts), *devices, calls)
 
 
 def read_kineto(path: Path) -> Trace:

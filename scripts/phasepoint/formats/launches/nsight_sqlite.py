@@ -95,7 +95,7 @@ def _read(path: Path, database: sqlite3.Connection) -> Trace:
     )
     # A graph's kernels share one call.
     keys = rows["call"], rows["start"]
-    return in_launch_order(trace, keys, *label_devices(rows["gpu"], rows["process"]))
+    return in_launch_order(trace, keys, *label_devices(rows["gpu"], rows["process"]), keys[0])
 
 
 def read_sqlite(path: Path) -> Trace:

@@ -157,4 +157,5 @@ def read_launch_table(path: Path) -> Trace:
     # A plain table is in order, unless it numbers its slices.
     roles = ("call", "start") if header.source else ("slice",)
     keys = [cells.numbers(places[role]) for role in roles if role in places]
-    return in_launch_order(replace(trace, copies_ns=copies), keys, *_devices(cells))
+    calls = keys[0] if header.source and "call" in places else None
+    return in_launch_order(replace(trace, copies_ns=copies), keys, *_devices(cells), calls)

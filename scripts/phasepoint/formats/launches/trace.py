@@ -39,6 +39,8 @@ class Trace:
     """The time of copies and fills, which are not slices, if the trace has any."""
     starts_late: bool = False
     """Whether the program may have launched kernels before the trace began."""
+    in_graph: NDArray[np.bool_] | None = None
+    """Which launches share the host's call with another, if the trace numbers those calls."""
 
     def __len__(self) -> int:
         return len(self.kernels)
@@ -64,7 +66,11 @@ def _check_times(trace: Trace) -> None:
 
 
 def in_launch_order(
-    trace: Trace, keys: Sequence[NDArray[Any]], devices: Integers, labels: Sequence[str]
+    trace: Trace,
+    keys: Sequence[NDArray[Any]],
+    devices: Integers,
+    labels: Sequence[str],
+    calls: NDArray[Any] | None = None,
 ) -> Trace:
     """Sorted by device and then by `keys`, checked, and with kernels numbered as they come.
 
@@ -88,7 +94,10 @@ def in_launch_order(
         devices=rows if len(rows) > 1 else {},
     )
     _check_times(trace)
-    return trace
+    if calls is None:
+        return trace
+    shared = (np.diff(calls[order]) == 0) & (np.diff(devices[order]) == 0) & (calls[order][1:] > 0)
+    return replace(trace, in_graph=np.r_[False, shared] | np.r_[shared, False])
 
 
 def label_devices(gpus: NDArray[Any], processes: NDArray[Any]) -> tuple[Integers, list[str]]:

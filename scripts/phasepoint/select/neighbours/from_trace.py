@@ -90,6 +90,9 @@ def _placed(
         host_only=0,
         other_markers=0,
         graph_launches=0,
+        graph_kernels=None
+        if trace.in_graph is None
+        else int(trace.in_graph[rows.start : last + 1].sum()),
         launches=region.slices,
         end_passes=int(np.sum(trace.kernels[first : last + 1] == trace.kernels[last])),
         pilot=float(pilots[:, region.rows].sum(axis=1).mean()),
