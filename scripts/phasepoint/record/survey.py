@@ -34,7 +34,7 @@ COARSE_SHARE, COARSE_NATIVE_SHARE = 0.2, 0.03
 """Of the CPU time, in long slices. The first applies where more markers cost the exact counts."""
 LEAST_SEARCHED_NS = 0.4e9
 LONG_RUN_NS = 2e9
-"""From this much CPU time on, samples select as well as exact counts do (docs/results.md)."""
+"""From this much CPU time on, samples select for time about as well as counts (docs/results.md)."""
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:

@@ -32,6 +32,10 @@ def test_passes_that_come_at_once_count_as_one():
     assert chosen(np.repeat(at_random(1000), 32), shared=["work.so"])[0] >= 8 * 32
 
 
+def test_bursts_are_seen_where_every_reading_has_some():
+    assert chosen(np.repeat(at_random(30_000), 32), shared=["work.so"])[0] >= 8 * 32
+
+
 def test_a_second_marker_is_taken_only_for_another_phase():
     assert len(chosen(at_random(2500), at_random(3000), shared=["work.so"])) == 1
     assert len(chosen(at_random(1200, end=5), at_random(1500, start=5), shared=["work.so"])) == 2

@@ -49,13 +49,12 @@ class Trial:
         return np.asarray(start + (end - start) * (wanted - before) / (counts[at] - before))
 
     def burst(self, site: int) -> float:
-        """How many of its executions usually come at once, after a pause."""
+        """About how many of its executions come at once, by how unevenly its count grows."""
         readings, counts = self.growth[site]
-        firsts = np.flatnonzero(np.diff(readings, prepend=-1) > 1)
-        is_steady = np.median(np.diff(readings, prepend=-1)) <= 1
-        return (
-            1 if is_steady else float(np.diff(np.r_[0, counts][np.r_[firsts, len(counts)]]).mean())
-        )
+        gaps = np.diff(self.ns).clip(1)
+        rates = np.bincount(readings - 1, np.diff(counts, prepend=0), len(gaps)) / gaps
+        jumps = np.diff(rates) * np.minimum(gaps[:-1], gaps[1:])
+        return max(float(jumps @ jumps / counts[-1]), 1)
 
     def strides(self, site: int, slice_ns: float) -> set[int]:
         """Those that suit its usual rate, its slower stretches and its mean rate."""
