@@ -43,10 +43,14 @@ def test_the_interval_allows_for_regions_that_a_longer_run_has_moved(study):
     slices, designs = read_slices(study.folder / "slices.npz"), read_designs(DEFAULT_DESIGNS)
     places = np.array([region.first_slice for region in study.regions])
     # Misses peak in just the chosen slices, so that their neighbours all agree on too few.
-    misses = np.where(np.isin(np.arange(len(slices)), places), 3e4, 1e4)
+    misses = np.where(
+        np.isin(np.arange(len(slices)), places), 3e4 + 10 * np.arange(len(slices)), 1e4
+    )
 
     def cycles(drift):
-        counts = [{"instructions": 1e5, "cycles": 1e5 + misses[at]} for at in places]
+        counts = [
+            {"instructions": 1e5, "cycles": slices.instructions[at] + misses[at]} for at in places
+        ]
         outcomes = [Outcome(each, "cycles", drift=drift) for each in counts]
         simulated = {name: Simulated(design, outcomes) for name, design in designs.items()}
         found = compare_designs("w", study.regions, slices, simulated, misses[:, None])
@@ -55,7 +59,7 @@ def test_the_interval_allows_for_regions_that_a_longer_run_has_moved(study):
     still, moved = cycles(0), cycles(-1.5)
     assert still.drift == pytest.approx(0)
     assert moved.estimate == still.estimate
-    assert moved.drift > 0.03
+    assert 0.03 < moved.drift < 0.5
     assert moved.low < min(still.low, (1 - moved.drift) * still.estimate)
 
 

@@ -40,6 +40,9 @@ def test_a_pool_is_cut_by_its_work_and_never_by_its_waiting(subject, steps, load
         if functions_of(subject(), [site]) == {"main"}:
             assert 1 <= markers.count(site.marker) <= 3
     notes = read_notes(tmp_path / "profile.json")
+    # Its threads race for 1,200 tasks, so a slice holds several.
+    busiest = max(sites, key=lambda site: markers.count(site.marker))
+    assert busiest.stride >= 8
     assert notes.slices > 50 and notes.threads >= 3
 
 

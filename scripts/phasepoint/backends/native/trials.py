@@ -19,6 +19,8 @@ MOST_MARKERS = 16
 COUNT_NS, CONTENDED_COUNT_NS = 10, 50
 """Allowed for each execution of a site, in one thread or in several at once."""
 MOST_OVERHEAD = 0.01
+STEADY_SHARE, MEDIAN_OF_NORMAL = 0.5, 0.674
+FEWEST_RACING_SLICES = 100
 RACING_PASSES, MOST_SHARED_PHASE = 6, 0.2
 # What these add to the cost of a cut, which is 2 for equal slices of the wanted length.
 MARKER_COST, MOST_OVERHEAD_COST = 0.2, 1.0
@@ -54,7 +56,16 @@ class Trial:
         gaps = np.diff(self.ns).clip(1)
         rates = np.bincount(readings - 1, np.diff(counts, prepend=0), len(gaps)) / gaps
         jumps = np.diff(rates) * np.minimum(gaps[:-1], gaps[1:])
-        return max(float(jumps @ jumps / counts[-1]), 1)
+        squares = float(jumps @ jumps)
+        if np.mean(rates[readings[0] - 1 : readings[-1]] > 0) > STEADY_SHARE:
+            # A busy machine adds a few large jumps, which the median passes over.
+            usual = (
+                np.median(np.abs(jumps[rates[1:] > 0])) / MEDIAN_OF_NORMAL
+                if len(readings) > 1
+                else 0
+            )
+            squares = min(squares, float(len(readings) * usual**2))
+        return max(squares / int(counts[-1]), 1)
 
     def strides(self, site: int, slice_ns: float) -> set[int]:
         """Those that suit its usual rate, its slower stretches and its mean rate."""
@@ -178,7 +189,9 @@ def choose_markers(
         strides, races = trial.strides(number, search.slice_ns), sites[number].module in shared
         if races:
             # The time from one thread's pass to another's is chance. Over many, it evens out.
-            least = 2 ** round(np.log2(RACING_PASSES * threads**0.5 * trial.burst(number)))
+            apart = RACING_PASSES * threads**0.5
+            passes = min(apart * trial.burst(number), trial.total(number) / FEWEST_RACING_SLICES)
+            least = 2 ** round(np.log2(max(passes, apart)))
             strides = {max(stride, least) for stride in strides}
         options += [_Option(number, stride, costs[number], races) for stride in sorted(strides)]
     chosen = search.choose(options)
