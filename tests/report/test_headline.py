@@ -14,6 +14,7 @@ from phasepoint.formats.regions import Region, write_regions
 from phasepoint.formats.runs import Duration, Run, write_run
 from phasepoint.formats.selection import write_warnings
 from phasepoint.formats.window import Window, write_window
+from phasepoint.report.verdict import _noisy
 
 TIMES = np.tile([1e5, 3e5], 100)
 TWO_PHASES = "T:1:100000\nT:2:300000\n" * 100
@@ -125,6 +126,13 @@ def test_swamping_noise_takes_the_place_of_the_score(report):
 def test_runs_that_disagree_without_stalling_swamp_it_too(report):
     runs = TIMES * np.random.default_rng(0).lognormal(0, 0.2, (3, 200))
     assert report(GOOD, runs)[1]["verdict"] == "noisy"
+
+
+def test_jitter_that_looks_like_stalls_gives_no_score():
+    runs = [{"estimate": share, "measured": 1} for share in (0.87, 1.0, 0.92, 0.83, 0.89)]
+    score = {"noise_percent": 5.1, "sampling_error_percent": 20.8, "runs": runs}
+    assert _noisy(score | {"stall_percent": 48}).kind == "noisy"
+    assert _noisy(score | {"stall_percent": 10}) is None
 
 
 def test_noise_hides_no_bad_selection(report):

@@ -62,12 +62,18 @@ def _unfit_runs(results: Results, score: Mapping[str, Any]) -> Verdict | None:
     return None
 
 
+def _is_bad_in_every_run(score: Mapping[str, Any], percent: float) -> bool:
+    return all(100 * abs(run["estimate"] / run["measured"] - 1) > percent for run in score["runs"])
+
+
 def _noisy(score: Mapping[str, Any]) -> Verdict | None:
     if (noise := score.get("noise_percent")) is None:
         return None
     error, stalls = score["sampling_error_percent"], score["stall_percent"]
-    # Noise is no excuse for an error that stands well clear of it.
-    if error > max(PLAINLY_BAD_PERCENT, 2 * noise):
+    # Noise is no excuse for an error that stands well clear of it. But where most slices seem to
+    # stall, as when threads race, what is left is no run's time, and its error is no evidence.
+    limit = max(PLAINLY_BAD_PERCENT, 2 * noise)
+    if error > limit and (stalls <= SWAMPING_STALL_PERCENT or _is_bad_in_every_run(score, limit)):
         return None
     if stalls > SWAMPING_STALL_PERCENT:
         cause = f"Stalls took {stalls:.0f}% of the time measured."
