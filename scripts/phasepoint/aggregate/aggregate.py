@@ -31,7 +31,7 @@ from phasepoint.formats.markers import EXIT, INTERVAL, write_markers
 from phasepoint.formats.runs import read_run
 from phasepoint.formats.samples import read_samples
 from phasepoint.formats.slices import write_slices
-from phasepoint.formats.stamps import LAUNCH_SOURCES, read_processes
+from phasepoint.formats.stamps import read_processes
 from phasepoint.formats.streams import Stream, write_npz
 from phasepoint.formats.vectors import write_bb
 from phasepoint.support.errors import InputError
@@ -96,7 +96,7 @@ def from_traces(profile: Path, interval: int | None) -> Profile:
         timeline = build_timeline(processes, str(profile))
         markers = timeline.markers
         marker_ns = timeline.stamps["wall_ns"][1:] - timeline.stamps["wall_ns"][0]
-        launches = any(np.isin(process.sources, LAUNCH_SOURCES).any() for process in processes)
+        launches = any(len(process.launches) for process in processes)
         placed = {
             name: place_at_markers(name, traces[name], processes, timeline)
             for name, expected in (("cpu", bool(traces["cpu"])), ("gpu", launches))

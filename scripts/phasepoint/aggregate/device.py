@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from phasepoint.aggregate.placement import Placed
 from phasepoint.aggregate.timeline import Timeline
 from phasepoint.formats.markers import is_graph
 from phasepoint.formats.slices import COPY_COLUMNS, UNCOUNTED_MODULE, Counted
-from phasepoint.formats.stamps import LAUNCH_SOURCES, NAME_BITS, Process, Records, WorkKind
+from phasepoint.formats.stamps import NAME_BITS, Process, Records, WorkKind
 from phasepoint.support.errors import InputError
 
 Ints = NDArray[np.int64]
@@ -35,7 +36,7 @@ class _Filled:
     """A row for each launch, empty unless it was counted."""
     donors: Ints
 
-    @property
+    @cached_property
     def counted(self) -> NDArray[np.int8]:
         how = np.where(self.donors < 0, Counted.NOT, Counted.INFERRED).astype(np.int8)
         how[self.launches.instructions > 0] = Counted.MEASURED
@@ -46,14 +47,10 @@ class _Filled:
         return self.launches.warps / self.launches.warps[self.donors] * (self.donors >= 0)
 
 
-def _launches_of(process: Process) -> Ints:
-    return np.flatnonzero(np.isin(process.sources, LAUNCH_SOURCES))
-
-
 def _fill(part: Placed, timeline: Timeline, sizes: csr_array) -> _Filled:
     process, trace = part.process, part.counts
     assert process
-    own = _launches_of(process)
+    own = process.launches
     rows = np.searchsorted(own, process.first_slices).astype(np.int32)[trace.slice]
     shape = (len(own) + 1, len(trace.blocks))
     executions = csr_array((trace.executions, (rows, trace.block.view(np.int32))), shape=shape)

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from phasepoint.formats.markers import ranks_among_equals
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
@@ -64,8 +66,7 @@ def _by_rank(launches: Launches, groups: Ints, counted: Ints, wanting: Ints) -> 
     order = np.lexsort((launches.gpu_ns[wanting] / launches.warps[wanting], cells))
     offers, wants = np.bincount(offered), np.bincount(cells)
     cells = cells[order]
-    ranks = np.arange(len(cells)) - (np.cumsum(wants) - wants)[cells]
-    within = ((ranks + 0.5) * offers[cells] / wants[cells]).astype(np.int64)
+    within = ((ranks_among_equals(cells) + 0.5) * offers[cells] / wants[cells]).astype(np.int64)
     chosen = np.empty_like(wanting)
     chosen[order] = donors[(np.cumsum(offers) - offers)[cells] + within]
     return chosen

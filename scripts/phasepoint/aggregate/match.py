@@ -16,7 +16,7 @@ from phasepoint.formats.long_tables import Columns, write_long_table
 from phasepoint.formats.markers import is_graph, read_markers
 from phasepoint.formats.origin import origin_file
 from phasepoint.formats.runs import read_run
-from phasepoint.formats.stamps import LAUNCH_SOURCES, Process, read_processes
+from phasepoint.formats.stamps import Process, read_processes
 from phasepoint.support.errors import InputError
 
 
@@ -38,7 +38,7 @@ def register_parser(parser: argparse.ArgumentParser) -> None:
 def kernel_times(timeline: Timeline) -> NDArray[np.int64]:
     times = np.zeros(len(timeline.markers), np.int64)
     for process in timeline.leaders:
-        launches = np.flatnonzero(np.isin(process.sources, LAUNCH_SOURCES))
+        launches = process.launches
         which = np.concatenate([process.stamps["launch"][launches], process.kernel_times["launch"]])
         if which.max(initial=0) > 2 * len(which):
             which = np.unique(which, return_inverse=True)[1]

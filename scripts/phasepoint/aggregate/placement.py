@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phasepoint.aggregate.counts import Counts
 from phasepoint.aggregate.timeline import Timeline
-from phasepoint.formats.stamps import LAUNCH_SOURCES, Process
+from phasepoint.formats.stamps import Process
 from phasepoint.support.errors import InputError, warn
 
 SHELLS = {"ash", "bash", "busybox", "csh", "dash", "ksh", "sh", "tcsh", "zsh"}
@@ -33,8 +33,7 @@ def place_at_markers(
     by_token = {trace.token: trace for trace in traces}
     placed = []
     for process in processes:
-        launches = np.flatnonzero(np.isin(process.sources, LAUNCH_SOURCES))
-        if not len(launches if stream == "gpu" else process.stamps):
+        if not len(process.launches if stream == "gpu" else process.stamps):
             continue
         trace = by_token.get(process.token)
         slices = timeline.slices_of[process.token][process.first_slices]

@@ -91,6 +91,11 @@ class Process:
         """The number of each stamp's source."""
         return np.asarray(self.stamps["tag"] >> 24)
 
+    @property
+    def launches(self) -> NDArray[np.int64]:
+        """The stamps that launch a kernel."""
+        return np.flatnonzero(np.isin(self.sources, LAUNCH_SOURCES))
+
 
 def _records(path: Path, kind: np.dtype[np.void]) -> Records:
     return np.fromfile(path, kind) if path.exists() else np.empty(0, kind)

@@ -131,8 +131,9 @@ class _Search:
 
     def _cuts_by_chance(self, option: _Option, racing: Floats) -> bool:
         """Sites that threads pass at the same time keep no order, so each needs its own phase."""
-        passes = self.trial.passes(option.site, option.stride)
-        if not option.races or len(racing) == 2 or not len(passes):
+        if not option.races or len(racing) == 2:
+            return False
+        if not len(passes := self.trial.passes(option.site, option.stride)):
             return False
         slices = np.searchsorted(racing, passes)
         return bool(np.mean(np.bincount(slices)[slices] < RACING_PASSES) > MOST_SHARED_PHASE)
