@@ -82,7 +82,8 @@ def trials(path: Path, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     names = [f"k{kernel}" for kernel in range(kernels.max() + 1)]
     markers, shapes = [names[kernel] for kernel in kernels.tolist()], groups_of(kernels, work)
     # Instructions differ a little from launch to launch, where STEM goes by the launch's shape.
-    groups = groups_of(kernels) if any(path.glob("markers.txt*")) else shapes
+    is_profile = any(path.glob("markers.txt*"))
+    groups = groups_of(kernels) if is_profile else shapes
     sieved = sieve(kernels, work, SIEVE_THRESHOLD)
     for pilot in range(min(len(runs), args.pilots)):
         others = np.delete(runs, pilot, axis=0) if len(runs) > 1 else runs
@@ -95,7 +96,7 @@ def trials(path: Path, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
         }
         for seed in range(args.seeds):
             goal = Goal(MAX_REGIONS if args.speedup else DEFAULT_REGIONS, args.speedup, seed=seed)
-            ours = choose(kinds, goal)
+            ours = choose(kinds, goal, [work] if is_profile and work.any() else [])
             row = {"method": "phasepoint", "regions": len(ours.regions)}
             row |= zip(("holds", "half_width"), interval(ours.regions, others), strict=False)
             there = np.mean([interval(ours.regions, times[None]) for times in machines], axis=0)

@@ -25,6 +25,9 @@ _SPREADS = np.logspace(-3, 2, 31) ** 2
 _SHARED = 0.1
 """The part of the noise that neighbours have in common, as when the clock drops for a while."""
 _NEIGHBOURS = 32
+_BIAS, _MOST_JITTER = 0.07, 0.05
+"""The search takes launches that looked usual in the pilot. Noise is skewed, so in another run
+they are all off one way, by up to about this part of one launch's jitter."""
 _HEAVY_TAILS = 1.15
 
 
@@ -68,7 +71,9 @@ class _Model:
             variances.append(1 + np.outer(_SPREADS, values.clip(0)))
             reaches.append(_SPREADS * ((total * mismatches) ** 2 @ [1 - part, part]))
         self.rotations, self.variances = np.array(rotations), np.array(variances)
-        self.reaches = np.array(reaches) + unmeasured @ noise @ unmeasured
+        jitters = np.minimum(deviations * np.sqrt([r.slices for r in regions]), _MOST_JITTER)
+        bias = _BIAS * unmeasured @ jitters
+        self.reaches = np.array(reaches) + unmeasured @ noise @ unmeasured + bias**2
 
     def half_width(self, values: Floats) -> float:
         """Averaged over the sizes of the three effects, each by its restricted likelihood."""

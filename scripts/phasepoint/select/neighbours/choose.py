@@ -18,6 +18,8 @@ from phasepoint.support.errors import InputError
 SPEEDUPS = (10_000, 3000, 1000, 300, 100, 30)
 """Without one to meet, the first is taken whose expected errors are within the next two."""
 GOOD_ERROR, GOOD_NOISE = 0.007, 0.002
+_DEAR, _GOOD_NOISE_IF_DEAR = 300, 0.004
+"""From this speed-up down, the next one adds so much to a simulation that more noise will do."""
 POOR_ERROR = 0.015
 """To stay within this is worth a speed-up below the last."""
 _NO_BETTER = 1.25
@@ -129,7 +131,8 @@ class _Chooser:
             if self._search.first(1 / speedup).variance > (2 * POOR_ERROR) ** 2:
                 continue
             tried += filter(None, [self.at(speedup)])
-            if tried and tried[-1].is_within(GOOD_ERROR, GOOD_NOISE):
+            noise = GOOD_NOISE if speedup > _DEAR else _GOOD_NOISE_IF_DEAR
+            if tried and tried[-1].is_within(GOOD_ERROR, noise):
                 break
         best = min(tried, key=lambda choice: choice.error, default=None)
         if not best or best.error > POOR_ERROR:
