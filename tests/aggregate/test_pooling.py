@@ -38,3 +38,10 @@ def test_pooled_vectors_are_near_the_truth_and_hold_all_the_work(seed, samples_e
 def test_chance_makes_no_phases(seed):
     _, _, vectors = pooled(seed, np.zeros(SLICES, int), ["loop"] * SLICES, 3)
     assert np.ptp(vectors / vectors.sum(axis=1, keepdims=True), axis=0).max() < 1e-3
+
+
+def test_a_slice_that_takes_none_of_the_hosts_time_has_no_cpu_work():
+    durations = np.tile([1e6, 0, 0], 100)
+    hits = csr_array(np.outer(durations > 0, [3.0, 2.0]))
+    vectors = pooled_vectors(hits, hits * PERIOD_NS, ["launch"] * 300, durations)
+    assert np.array_equal(np.diff(vectors.indptr) > 0, durations > 0)

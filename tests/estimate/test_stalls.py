@@ -60,6 +60,15 @@ def test_a_slice_that_is_slow_in_every_run_is_no_stall():
     assert found["sampling_error_percent"] == found["error_percent"] == pytest.approx(50, abs=2)
 
 
+def test_work_that_racing_threads_move_between_slices_is_no_stall():
+    runs = 3e6 * np.random.default_rng(0).gamma(2, 0.5, (40, 5, len(TIMES)))
+    tries = [score(GOOD, own) for own in runs]
+    for found, own in zip(tries, runs, strict=True):
+        assert found["stall_percent"] is None
+        assert found["without_stalls"]["measured"] == pytest.approx(own.sum() / 5)
+    assert sum(found["error_percent"] <= found["noise_percent"] for found in tries) >= 36
+
+
 def test_a_run_that_is_slower_throughout_has_not_stalled():
     runs = 100 * np.array([TIMES, 2 * TIMES])
     assert np.array_equal(without_stalls(runs, "wall_ns").runs, runs)

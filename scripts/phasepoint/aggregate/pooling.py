@@ -92,6 +92,8 @@ def pooled_vectors(
 ) -> csr_array:
     """`hits` has each slice's samples in each piece, and `weights` the work that they stand for."""
     ends = pd.factorize(np.array(markers, object))[0]
+    # A graph's later kernels take none of the host's time, so their vectors stay empty.
+    has_time, durations = durations > 0, durations.clip(min=1)
     kinds = _labels(ends, np.roll(ends, 1), np.log2(durations).astype(np.int64))
     pools = _pools(kinds, hits.sum(axis=1))
     groups = _groups(_summed(pools, hits))[pools]
@@ -104,10 +106,11 @@ def pooled_vectors(
     alike = _labels(groups, kinds)
     work, lasted = np.bincount(alike, weights.sum(axis=1)), np.bincount(alike, durations)
     unseen = np.minimum(weights.sum() / hits.sum() / 2, lasted * work.sum() / lasted.sum())
-    lengths = durations * (np.where(work > 0, work, unseen) / lasted)[alike]
+    lengths = has_time * durations * (np.where(work > 0, work, unseen) / lasted)[alike]
 
     same_code = _labels(groups, ends)
     most = max(FEWEST_PIECES, MOST_ENTRIES // len(markers))
     vectors = diags_array(lengths) @ _shares(_summed(same_code, weights), most)[same_code]
     vectors.data = np.ceil(vectors.data)
+    vectors.eliminate_zeros()
     return csr_array(vectors, dtype=np.uint64)

@@ -50,7 +50,7 @@ def sampled_stream(
         csr_array((values, (slices, taken["piece"])), shape=shape, dtype=np.float64)
         for values in (np.ones(len(taken)), taken["weight"])
     )
-    durations = np.maximum(np.diff(timeline.stamps["wall_ns"]), 1).astype(np.float64)
+    durations = np.diff(timeline.stamps["wall_ns"]).astype(np.float64)
     vectors = pooled_vectors(hits, weights, timeline.markers, durations)
     unsampled = pd.DataFrame({"module": [""], "function": UNSAMPLED, "offset": 0})
     table = pd.concat([samples.pieces, unsampled], ignore_index=True)

@@ -201,7 +201,7 @@ def score_runs(
         "regions": len(regions),
         "sampling_error_percent": steady_figures["error_percent"],
         "noise_percent": steady.noise_percent(regions),
-        "stall_percent": stall_percent if len(runs) > 1 else None,
+        "stall_percent": stall_percent if steady.tells_stalls else None,
         **figures(runs),
         "without_stalls": steady_figures,
         "differences": [

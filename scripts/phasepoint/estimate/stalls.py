@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 STALL_FACTOR = 1.5
 # Shorter delays are a program's own: threads that wake, and kernels that overlap in other ways.
 SHORTEST_STALL_NS = 200_000
+_LEAST_WITNESSES, _MOST_UNCONFIRMED = 4, 0.15
 _SLICES_FOR_PACE, _SLICES_AT_ONCE = 2**17, 2**13
 
 
@@ -27,6 +28,8 @@ class Steady:
     """A row for each run. A stalled slice has the time that the other runs give it."""
     variances: Floats | None
     """Of each slice's mean over `runs`. None for one run."""
+    tells_stalls: bool
+    """If not, `runs` are as they were measured."""
 
     def noise_percent(self, regions: Sequence[Region]) -> float | None:
         """How far, 19 times in 20, the noise that is left moves the error of these regions."""
@@ -55,6 +58,22 @@ def _delayed(runs: Floats) -> NDArray[np.bool_]:
     return np.asarray(runs > np.maximum(STALL_FACTOR * fastest, fastest + SHORTEST_STALL_NS))
 
 
+def _stalled(runs: Floats, paces: Floats) -> NDArray[np.bool_]:
+    # A run's pace is not that of all its slices, so it may excuse a slow slice but accuse none.
+    return _delayed(runs) & _delayed(runs / paces)
+
+
+def _has_floor(runs: Floats, paces: Floats) -> bool:
+    """Whether a slice's fastest time is its own, as another run confirms.
+
+    Threads that race through unlike data move work between slices, so the fastest is mere luck.
+    """
+    if len(runs) < _LEAST_WITNESSES:
+        return True
+    usual, alone = np.median(runs, axis=0), (~_stalled(runs, paces)).sum(axis=0) == 1
+    return bool(usual[alone].sum() <= _MOST_UNCONFIRMED * usual.sum())
+
+
 def _variances(
     runs: Floats, paces: Floats, steady: Floats, kept: NDArray[np.bool_], parts: Sequence[slice]
 ) -> Floats:
@@ -75,14 +94,14 @@ def _variances(
 def without_stalls(runs: Floats, metric: str) -> Steady:
     """`runs` has a row for each run and a column for each slice. Only times can stall."""
     if len(runs) == 1:
-        return Steady(runs, None)
-    paces = _paces(runs[:, :: -(-runs.shape[1] // _SLICES_FOR_PACE)])
+        return Steady(runs, None, tells_stalls=False)
+    some = runs[:, :: -(-runs.shape[1] // _SLICES_FOR_PACE)]
+    paces, can_stall = _paces(some), metric.endswith("_ns")
+    tells_stalls = not can_stall or _has_floor(some, paces)
     parts = [slice(at, at + _SLICES_AT_ONCE) for at in range(0, runs.shape[1], _SLICES_AT_ONCE)]
     steady, kept = np.empty(runs.shape), np.empty(runs.shape, bool)
     for part in parts:
         own = runs[:, part]
-        level = own / paces
-        # A run's pace is not that of all its slices, so it may excuse a slow slice but accuse none.
-        kept[:, part] = calm = ~(_delayed(own) & _delayed(level) & metric.endswith("_ns"))
-        steady[:, part] = np.where(calm, own, level.mean(axis=0, where=calm) * paces)
-    return Steady(steady, _variances(runs, paces, steady, kept, parts))
+        kept[:, part] = calm = ~(_stalled(own, paces) & can_stall & tells_stalls)
+        steady[:, part] = np.where(calm, own, (own / paces).mean(axis=0, where=calm) * paces)
+    return Steady(steady, _variances(runs, paces, steady, kept, parts), tells_stalls)

@@ -50,6 +50,11 @@ def _about_runs(results: Results) -> Iterator[str]:
             "One scoring run cannot tell the machine's stalls from the sampling error, so the "
             "error includes both. Use --runs 3 or more."
         )
+    elif any(score.get("stall_percent", 0) is None for score in results.estimates):
+        yield (
+            "In much of the run no two runs agree on a slice's time, as when threads race through "
+            "unlike data. Stalls cannot be told from that, so none are left out."
+        )
 
 
 def _about_differences(results: Results) -> Iterator[str]:

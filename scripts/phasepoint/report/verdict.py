@@ -69,9 +69,9 @@ def _is_bad_in_every_run(score: Mapping[str, Any], percent: float) -> bool:
 def _noisy(score: Mapping[str, Any]) -> Verdict | None:
     if (noise := score.get("noise_percent")) is None:
         return None
-    error, stalls = score["sampling_error_percent"], score["stall_percent"]
+    error, stalls = score["sampling_error_percent"], score["stall_percent"] or 0
     # Noise is no excuse for an error that stands well clear of it. But where most slices seem to
-    # stall, as when threads race, what is left is no run's time, and its error is no evidence.
+    # stall, what is left is no run's time, and its error is no evidence.
     limit = max(PLAINLY_BAD_PERCENT, 2 * noise)
     if error > limit and (stalls <= SWAMPING_STALL_PERCENT or _is_bad_in_every_run(score, limit)):
         return None
@@ -84,7 +84,7 @@ def _noisy(score: Mapping[str, Any]) -> Verdict | None:
     return Verdict(
         "noisy",
         f"Noise swamps the sampling error, so there is no score. {cause} "
-        "Delete the timing folder and run again on an idle machine, or raise --runs.",
+        "Delete the timing folder and run again on an idle machine, or raise --runs or --regions.",
     )
 
 
