@@ -20,6 +20,8 @@ from typing import Any
 
 PILOTS, RUNS = ["pilot1", "pilot2"], ["run1", "run2", "run3", "run4", "run5"]
 CUDA_SOURCE, LAUNCH_NS, NAME_BYTES = 3, 4000, 150
+AS_RULE = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+"""Snakemake sets these to a rule's threads."""
 
 
 def write_stamps(folder: Path, names: list[str], kernels: Any, gpu_ns: Any, wall_ns: Any) -> None:
@@ -123,7 +125,7 @@ def main() -> None:
         if args.only and words[0] not in args.only:
             continue
         command = [sys.executable, "-m", "phasepoint", *words]
-        child = subprocess.Popen(command, cwd=args.folder, stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(command, cwd=args.folder, env=AS_RULE, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         if status:
             sys.exit(f"failed: {' '.join(command)}")

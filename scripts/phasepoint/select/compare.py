@@ -16,7 +16,7 @@ from phasepoint.select.stratified import Selector
 from phasepoint.select.thinning import thin
 
 COUNTS = (5, 10, 20, 50)
-SEEDS = 5
+SEEDS, SEEDS_IF_LONG = 5, 3
 KEPT_SLICES, CLUSTERED_SLICES = 2**14, 2**13
 """Of a long run. Fewer than `select` keeps, since there are dozens of selections to make."""
 
@@ -24,6 +24,10 @@ KEPT_SLICES, CLUSTERED_SLICES = 2**14, 2**13
 def register_parser(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
     parser.add_argument("--output", type=Path, required=True, metavar="alternatives.csv")
+
+
+def _is_long(profile: Profile) -> bool:
+    return len(profile.candidates) > 2 * KEPT_SLICES
 
 
 def _stratified(
@@ -43,8 +47,7 @@ def _simpoints(
     profile: Profile, vectors: list[Stream], counts: list[int], seed: int
 ) -> Iterator[Alternative]:
     """A long run is clustered by a sample, much as with SimPoint's own -sampleSize."""
-    is_long = len(profile.candidates) > 2 * KEPT_SLICES
-    thinned = thin(profile, CLUSTERED_SLICES if is_long else KEPT_SLICES)
+    thinned = thin(profile, CLUSTERED_SLICES if _is_long(profile) else KEPT_SLICES)
     if thinned.kinds is not None:
         vectors = [Stream(stream.name, stream.counts[thinned.slices]) for stream in vectors]
     for count in counts:
@@ -62,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
     blind = profile.without_pilot()
     asked = args.regions or DEFAULT_REGIONS
     counts = sorted({*COUNTS, asked})
-    seeds = range(args.seed, args.seed + SEEDS)
+    seeds = range(args.seed, args.seed + (SEEDS_IF_LONG if _is_long(profile) else SEEDS))
 
     profiles = ({"pilot": profile} if args.pilot else {}) | {"vectors-only": blind}
     names = list(dict.fromkeys(stream.name for stream in profile.streams))

@@ -11,6 +11,7 @@ import numpy as np
 
 from phasepoint.select.model import Model
 from phasepoint.select.partition import Floats, Integers, sum_by
+from phasepoint.support.jit import njit
 
 _REFINEMENTS = 3
 
@@ -34,22 +35,42 @@ class Strata:
         return 1.96 * self.deviation
 
 
-class _Groups:
-    """The running sums of some groups of atoms. `price` is the variance that a unit cost equals."""
+def _harm(groups: Floats, other: Floats, covariances: Floats, price: float) -> Floats:
+    """For each group, how much worse it would be to merge it with `other`.
 
-    def __init__(self, sums: Floats, price: float, warm_up: float) -> None:
-        self.sums = sums
-        self.size, self.moment, self.expense = sums
-        self._price = price
-        self._warm_up = warm_up
+    Both hold sums of size, moment and expense. `price` is the variance that a unit cost equals.
+    """
+    variance = other[0] * groups[1] + groups[0] * other[1] - 2 * covariances
+    # The merged group's slice costs the mean of the two, weighted by size.
+    saving = groups[2] / groups[0] * other[0] + other[2] / other[0] * groups[0]
+    return np.asarray(variance - price * (saving / (groups[0] + other[0])))
 
-    def harm(self, other: Floats, covariances: Floats) -> Floats:
-        """For each group, how much worse it would be to merge it with `other`."""
-        size, moment, expense = other
-        variance = size * self.moment + self.size * moment - 2 * covariances
-        # The merged group's slice costs the mean of the two, weighted by size.
-        saving = (self.expense / self.size * size + expense / size * self.size) / (self.size + size)
-        return np.asarray(variance - self._price * (saving + self._warm_up))
+
+_compiled_harm = njit(cache=True, error_model="numpy")(_harm)
+
+
+@njit(cache=True, error_model="numpy")
+def _move_atoms(
+    labels: Integers, atoms: Floats, sums: Floats, covariance: Floats, fences: Floats, price: float
+) -> None:
+    members = np.bincount(labels)
+    for _ in range(_REFINEMENTS):
+        before = labels.copy()
+        for atom, home in enumerate(before):
+            own = atoms[:, atom]
+            # Taking away nearly all of a stratum would leave only rounding errors.
+            if members[home] == 1 or own[0] > sums[0, home] * (1 - 1e-9):
+                continue
+            sums[:, home] -= own
+            covariances = np.bincount(labels, covariance[atom])
+            covariances[home] -= covariance[atom, atom]
+            best = (_compiled_harm(sums, own, covariances, price) + fences[atom]).argmin()
+            labels[atom] = best
+            sums[:, best] += own
+            members[home] -= 1
+            members[best] += 1
+        if np.array_equal(labels, before):
+            break
 
 
 class Stratifier:
@@ -91,10 +112,10 @@ class Stratifier:
 
     def _each_merge(self, price: float, fences: Floats) -> Iterator[tuple[float, int, int]]:
         """Merge the least harmful pair again and again: the harm, who is kept and who joins it."""
-        groups = _Groups(self._sums.copy(), price, self._warm_up)
+        sums, warm_up = self._sums.copy(), price * self._warm_up
         covariance = self._covariance.copy()
         gone = np.zeros(len(covariance))
-        harms = groups.harm(self._sums[:, :, None], covariance) + fences
+        harms = _harm(sums, sums[:, :, None], covariance, price) - warm_up + fences
         np.fill_diagonal(harms, np.inf)
         partners, least = harms.argmin(axis=1), harms.min(axis=1)
         for _ in range(len(gone) - 1):
@@ -107,10 +128,11 @@ class Stratifier:
                 return
             merged = partners[kept]
             yield float(least[kept]), int(kept), int(merged)
-            groups.sums[:, kept] += groups.sums[:, merged]
+            sums[:, kept] += sums[:, merged]
             covariance[:, kept] = covariance[kept] = covariance[kept] + covariance[merged]
             gone[merged] = least[merged] = harms[:, merged] = np.inf
-            row = groups.harm(groups.sums[:, kept], covariance[kept]) + gone + fences[kept]
+            row = _compiled_harm(sums, sums[:, kept], covariance[kept], price)
+            row += gone + fences[kept] - warm_up
             row[kept] = np.inf
             harms[kept] = harms[:, kept] = row
             partners[row < least] = kept
@@ -119,23 +141,7 @@ class Stratifier:
 
     def _refine(self, labels: Integers, price: float, fences: Floats) -> Integers:
         """Early merges were made blind to later ones: let each atom move to a better stratum."""
-        groups = _Groups(np.array([sum_by(labels, r) for r in self._sums]), price, 0)
-        members = np.bincount(labels)
         fences = fences[:, np.unique(labels, return_index=True)[1]]
-        for _ in range(_REFINEMENTS):
-            before = labels.copy()
-            for atom, (sums, row) in enumerate(zip(self._sums.T, self._covariance, strict=True)):
-                home = labels[atom]
-                # Taking away nearly all of a stratum would leave only rounding errors.
-                if members[home] == 1 or sums[0] > groups.size[home] * (1 - 1e-9):
-                    continue
-                groups.sums[:, home] -= sums
-                covariances = sum_by(labels, row)
-                covariances[home] -= row[atom]
-                labels[atom] = best = (groups.harm(sums, covariances) + fences[atom]).argmin()
-                groups.sums[:, best] += sums
-                members[home] -= 1
-                members[best] += 1
-            if np.array_equal(labels, before):
-                break
+        sums = np.array([sum_by(labels, row) for row in self._sums])
+        _move_atoms(labels, self._sums, sums, self._covariance, fences, price)
         return labels
