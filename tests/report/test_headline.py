@@ -140,11 +140,15 @@ def test_noise_hides_no_bad_selection(report):
     assert wall["verdict"] == "scored" and "50.00% sampling error" in page
 
 
-@pytest.mark.parametrize(("bare_ms", "verdict"), [((20, 90), "timer"), ((38, 90), "scored")])
+@pytest.mark.parametrize(
+    ("bare_ms", "verdict"),
+    [((20, 90), "timer"), ((38, 90), "scored"), ((20, 21, 90), "timer"), ((20, 38, 39), "scored")],
+)
 def test_the_timers_overhead_takes_the_place_of_the_score(report, bare_ms, verdict):
-    for name, bare in zip("ab", bare_ms, strict=True):
+    names = "abc"[: len(bare_ms)]
+    for name, bare in zip(names, bare_ms, strict=True):
         write_run(Path(name), Run(Duration(10**9), [], {}, {}, baseline=Duration(bare * 10**6)))
-    _, wall, page = report(GOOD, [TIMES] * 2, "--timings", "a", "b")
+    _, wall, page = report(GOOD, [TIMES] * len(names), "--timings", *names)
     assert wall["verdict"] == verdict
     assert ("timer's own overhead swamps" in page) == (verdict == "timer")
 

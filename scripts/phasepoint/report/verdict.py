@@ -1,6 +1,6 @@
 """Whether a metric's error means anything, and if not, why it gets no score."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -88,6 +88,11 @@ def _noisy(score: Mapping[str, Any]) -> Verdict | None:
     )
 
 
+def _fast(bare: Sequence[float]) -> float:
+    """One of three or more may have met a noisy machine's only quiet moment."""
+    return sorted(bare)[len(bare) > 2]
+
+
 def _timer_evidence(results: Results, score: Mapping[str, Any]) -> Iterator[str]:
     each = steady(score)["measured"] / len(results.window)
     if each < SHORTEST_MEAN_SLICE_NS:
@@ -97,13 +102,13 @@ def _timer_evidence(results: Results, score: Mapping[str, Any]) -> Iterator[str]
         return  # one pair cannot tell overhead from a stall
     # Stalls only add time, so compare the fastest of each kind. The window alone stands against
     # a whole bare run, because attaching the timer also lengthens start-up, which is not scored.
-    factor = min(run["measured"] for run in score["runs"]) / min(run.wall_ns for run in bare)
+    factor = min(run["measured"] for run in score["runs"]) / _fast([run.wall_ns for run in bare])
     timed_own = [run.duration.reported for run in results.timings if run.duration.reported]
     bare_own = [run.reported for run in bare if run.reported]
     if timed_own and bare_own:
-        factor = max(factor, min(timed_own) / min(bare_own))
+        factor = max(factor, min(timed_own) / _fast(bare_own))
     if factor > SWAMPING_TIMER_FACTOR:
-        yield f"The fastest timed run took at least {factor:.1f}× as long as the fastest bare one."
+        yield f"The fastest timed run took at least {factor:.1f}× as long as a bare one."
 
 
 def _timer(results: Results, score: Mapping[str, Any]) -> Verdict | None:

@@ -62,7 +62,7 @@ def _move_atoms(
             if members[home] == 1 or own[0] > sums[0, home] * (1 - 1e-9):
                 continue
             sums[:, home] -= own
-            covariances = np.bincount(labels, covariance[atom])
+            covariances = np.bincount(labels, covariance[atom]).astype(np.float64)
             covariances[home] -= covariance[atom, atom]
             best = (_compiled_harm(sums, own, covariances, price) + fences[atom]).argmin()
             labels[atom] = best
