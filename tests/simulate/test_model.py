@@ -82,6 +82,13 @@ def test_captured_regions_are_not_captured_again(study, outcomes):
     assert not (study.folder / "log").exists()
 
 
+def test_a_capture_that_was_cut_off_before_its_drift_is_made_again(study, outcomes):
+    drift = study.folder / f"captures/captured/{study.regions[3].first_slice}.drift"
+    drift.unlink()
+    assert study.capture(DESIGNS) == 0
+    assert abs(float(drift.read_text())) < 1
+
+
 def test_a_damaged_capture_gives_no_outcome(study, outcomes, capfd):
     place = study.regions[3].first_slice
     path = study.folder / f"captures/captured/{place}"

@@ -44,7 +44,7 @@ def outcome_file(folder: Path, place: int | str) -> Path:
 
 
 def drift_file(capture: Path) -> Path:
-    """Holds that region's `drift`, if the simulator can tell."""
+    """Holds that region's `drift`, or 0 if the simulator cannot tell. It is written last."""
     return capture.with_name(f"{capture.name}.drift")
 
 

@@ -14,7 +14,7 @@ from phasepoint.record.recorder import Recorder
 from phasepoint.simulate.arguments import add_region_arguments, remove_outdated, source_of
 from phasepoint.simulate.designs import parse_designs, simulator_of
 from phasepoint.simulate.running import run_program
-from phasepoint.support.files import write_text
+from phasepoint.support.files import remove_path, write_text
 
 
 def register_parser(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +42,10 @@ def run(args: argparse.Namespace) -> None:
     places: Sequence[object] = numbers or [WHOLE]
     folder.mkdir(parents=True, exist_ok=True)
     _drop_outdated(folder, simulator.name)
+    # A region whose capture was cut off before its drift was known must be captured again.
+    for path in (captured / str(number) for number in numbers):
+        if not drift_file(path).exists():
+            remove_path(path)
     if not all((captured / str(place)).exists() for place in places):
         what = "the regions" if numbers else "the whole run"
         recorder = Recorder(args, f"capturing {what} of {args.workload.parent.name}")
@@ -51,10 +55,10 @@ def run(args: argparse.Namespace) -> None:
             runner = partial(run_program, recorder, traces=Path(traces))
             if numbers:
                 wanted = {n: path for n in numbers if not (path := captured / str(n)).exists()}
-                if length := simulator.capture(designs, source, slices, wanted, runner):
-                    drift = (length - int(slices.instructions.sum())) / slices.interval
-                    for path in wanted.values():
-                        write_text(drift_file(path), f"{drift}\n")
+                length = simulator.capture(designs, source, slices, wanted, runner)
+                drift = (length - int(slices.instructions.sum())) / slices.interval if length else 0
+                for path in wanted.values():
+                    write_text(drift_file(path), f"{drift}\n")
             else:
                 simulator.capture_whole(designs, source, slices, captured / WHOLE, runner)
     write_text(args.output, "".join(f"{place}\n" for place in places))

@@ -15,7 +15,7 @@ from phasepoint.support.errors import InputError
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def _remove(path: Path) -> None:
+def remove_path(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
@@ -45,7 +45,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
             error.filename = str(path)
         raise
     finally:
-        _remove(scratch)
+        remove_path(scratch)
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def atomic_directory(path: Path, receipt: str | None = None) -> Iterator[Path]:
     with atomic_path(path) as scratch:
         scratch.mkdir()
         yield scratch
-        _remove(path)
+        remove_path(path)
 
 
 def write_text(path: Path, text: str, private: bool = False) -> None:
