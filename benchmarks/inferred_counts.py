@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from phasepoint.formats.markers import read_markers
+from phasepoint.formats.markers import call_counts, read_markers
 from phasepoint.formats.streams import read_npz
 
 
 def by_launch(folder: Path) -> pd.Series:
     """Streams may interleave differently, so a launch is known by its count within its kernel."""
     (stream,) = (s for s in read_npz(folder / "vectors.npz") if s.name == "gpu")
-    kernels = pd.Series(read_markers(folder / "slices.parquet"))
-    counts = pd.Series(stream.instructions(), [kernels, kernels.groupby(kernels).cumcount()])
+    kernels = read_markers(folder / "slices.parquet")
+    counts = pd.Series(stream.instructions(), [kernels, call_counts(kernels)])
     return counts[counts > 0]
 
 

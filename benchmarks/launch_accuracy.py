@@ -81,8 +81,8 @@ def trials(path: Path, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     kernels, work, runs = read_launches(path)
     names = [f"k{kernel}" for kernel in range(kernels.max() + 1)]
     markers, shapes = [names[kernel] for kernel in kernels.tolist()], groups_of(kernels, work)
-    # Instructions differ a little from launch to launch, where STEM goes by the launch's shape.
     is_profile = any(path.glob("markers.txt*"))
+    # Instructions differ a little from launch to launch, where STEM goes by the launch's shape.
     groups = groups_of(kernels) if is_profile else shapes
     sieved = sieve(kernels, work, SIEVE_THRESHOLD)
     for pilot in range(min(len(runs), args.pilots)):

@@ -58,9 +58,10 @@ def _delayed(runs: Floats) -> NDArray[np.bool_]:
     return np.asarray(runs > np.maximum(STALL_FACTOR * fastest, fastest + SHORTEST_STALL_NS))
 
 
-def _stalled(runs: Floats, paces: Floats) -> NDArray[np.bool_]:
+def _stalled(runs: Floats, level: Floats) -> NDArray[np.bool_]:
+    """`level` is `runs` over their paces."""
     # A run's pace is not that of all its slices, so it may excuse a slow slice but accuse none.
-    return _delayed(runs) & _delayed(runs / paces)
+    return _delayed(runs) & _delayed(level)
 
 
 def _has_floor(runs: Floats, paces: Floats) -> bool:
@@ -70,7 +71,7 @@ def _has_floor(runs: Floats, paces: Floats) -> bool:
     """
     if len(runs) < _LEAST_WITNESSES:
         return True
-    usual, alone = np.median(runs, axis=0), (~_stalled(runs, paces)).sum(axis=0) == 1
+    usual, alone = np.median(runs, axis=0), (~_stalled(runs, runs / paces)).sum(axis=0) == 1
     return bool(usual[alone].sum() <= _MOST_UNCONFIRMED * usual.sum())
 
 
@@ -102,6 +103,7 @@ def without_stalls(runs: Floats, metric: str) -> Steady:
     steady, kept = np.empty(runs.shape), np.empty(runs.shape, bool)
     for part in parts:
         own = runs[:, part]
-        kept[:, part] = calm = ~(_stalled(own, paces) & can_stall & tells_stalls)
-        steady[:, part] = np.where(calm, own, (own / paces).mean(axis=0, where=calm) * paces)
+        level = own / paces
+        kept[:, part] = calm = ~(_stalled(own, level) & can_stall & tells_stalls)
+        steady[:, part] = np.where(calm, own, level.mean(axis=0, where=calm) * paces)
     return Steady(steady, _variances(runs, paces, steady, kept, parts), tells_stalls)

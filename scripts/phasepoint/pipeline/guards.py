@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import signal
 import threading
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ from phasepoint.host.gpus import visible_gpus
 from phasepoint.host.processes import kill_marked
 from phasepoint.pipeline.ownership import is_ours
 from phasepoint.support.errors import InputError
+from phasepoint.support.files import remove_path
 
 _OWNER = "PHASEPOINT_LOCK"
 
@@ -86,7 +86,4 @@ def claim_folder(folder: Path) -> None:
     _end_jobs_on_sigterm(owner)
     for results in filter(is_ours, folder.iterdir()):
         for leftover in [*results.glob(".partial-*"), *results.glob("*/.partial-*")]:
-            if leftover.is_dir():
-                shutil.rmtree(leftover)
-            else:
-                leftover.unlink()
+            remove_path(leftover)
